@@ -1,0 +1,5 @@
+defaults:
+  - mappo
+  - _self_
+
+name: ippo                 # each agent's critic sees that agent's own view

@@ -1,0 +1,6 @@
+defaults:
+  - baseline
+  - _self_
+
+name: entropy
+entropy_coef: 0.01

@@ -1,0 +1,11 @@
+name: scoff
+core: scoff
+entropy_coef: 0.01
+cell: gru         # gru, lstm
+input_size: 64    # what an object file reads, over all heads
+hidden_size: 72   # of each object file
+object_files: 4
+schemata: 3
+heads: 2
+key_size: 16
+fourier_bands: 4

@@ -1,0 +1,10 @@
+# @package _global_
+# A few tiny updates on short episodes, to try a change in seconds.
+total_steps: 128
+env:
+  num_envs: 2
+  frame_cap: 25
+algo:
+  rollout_length: 16
+  chunk_length: 4
+  minibatches: 2

@@ -1,0 +1,1 @@
+"""MAPPO with RIM and SCOFF attention on Melting Pot."""

@@ -1,0 +1,1 @@
+"""PPO: returns, losses, the rollout buffer and the update."""

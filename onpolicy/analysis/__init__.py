@@ -1,0 +1,1 @@
+"""Statistics and figures, from what runs leave."""

@@ -1,0 +1,46 @@
+"""Learning curves, from the rows of `episodes.jsonl`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+WINDOW = 20  # episodes
+
+Episodes = Sequence[Mapping[str, Any]]
+
+
+def recent_return(episodes: Episodes) -> float | None:
+    """The mean return per agent over the last `WINDOW` episodes."""
+    if not episodes:
+        return None
+    return float(np.mean([episode["returns"] for episode in episodes[-WINDOW:]]))
+
+
+def trailing_mean(values: np.ndarray) -> np.ndarray:
+    """The mean of each value and those before it, `WINDOW` of them at most."""
+    sums = np.convolve(values, np.ones(WINDOW))[: len(values)]
+    return np.asarray(sums / np.minimum(np.arange(len(values)) + 1, WINDOW))
+
+
+def draw_learning_curve(episodes: Episodes, env_steps: int, title: str, path: Path) -> None:
+    from matplotlib.figure import Figure  # Only the end of a run pays for this import.
+    from matplotlib.ticker import EngFormatter
+
+    figure = Figure(figsize=(7, 4), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    if episodes:
+        steps = [episode["env_steps"] for episode in episodes]
+        returns = np.array([episode["returns"] for episode in episodes])
+        low, high = trailing_mean(returns.min(axis=1)), trailing_mean(returns.max(axis=1))
+        axes.fill_between(steps, low, high, alpha=0.15, lw=0, label="worst to best agent")
+        axes.plot(steps, returns.mean(axis=1), "C0.", ms=3, alpha=0.5, label="episode, per capita")
+        axes.plot(steps, trailing_mean(returns.mean(axis=1)), "C0", label=f"mean of last {WINDOW}")
+        figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    else:
+        axes.text(0.5, 0.5, "No episode has ended", ha="center", transform=axes.transAxes)
+    axes.set(title=title, xlabel="env steps", ylabel="return", xlim=(0, env_steps))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path)

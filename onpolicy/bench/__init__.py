@@ -1,0 +1,1 @@
+"""Speed against the stock environment and BenchMARL."""

@@ -1,0 +1,250 @@
+"""Typed schemas and their checks. The values live in `conf/`."""
+
+import dataclasses
+import hashlib
+import json
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic.dataclasses import dataclass
+
+from onpolicy.errors import UserError, suggest
+
+_STRICT = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Schedule = Literal["constant", "linear", "cosine"]
+CellKind = Literal["gru", "lstm"]
+ValueNorm = Literal["popart", "plain", "none"]
+Policies = Literal["shared", "per_role", "per_agent"]
+
+# These say where and how a run is carried out, not what it is. A resumed run may change them.
+_OPERATIONAL = (
+    "run_dir",
+    "logger",
+    "device",
+    "threads",
+    "checkpoint_seconds",
+    "env.backend",
+    "env.workers",
+)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class EnvConfig:
+    substrate: str
+    roles: list[str] | None
+    frame_cap: PositiveInt | None
+    num_envs: PositiveInt
+    backend: Literal["auto", "dmlab2d"]
+    workers: NonNegativeInt | Literal["auto"]
+
+
+@dataclass(frozen=True, config=_STRICT)
+class EncoderConfig:
+    tile_channels: PositiveInt
+    channels: PositiveInt
+    kernel: PositiveInt
+    stride: PositiveInt
+    max_side: PositiveInt | None
+
+    def __post_init__(self) -> None:
+        _require_at_most("encoder.stride", self.stride, "encoder.kernel", self.kernel)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class _Arch:
+    name: Annotated[str, Field(pattern=r"^[\w-]+$")]  # goes into the default run_dir
+    entropy_coef: NonNegativeFloat
+    cell: CellKind
+    input_size: PositiveInt
+    hidden_size: PositiveInt
+
+
+@dataclass(frozen=True, config=_STRICT)
+class PlainArch(_Arch):
+    core: Literal["plain"]
+
+
+@dataclass(frozen=True, config=_STRICT)
+class AttentionArch(_Arch):
+    fourier_bands: PositiveInt
+    heads: PositiveInt
+    key_size: PositiveInt
+
+    def __post_init__(self) -> None:
+        _require_multiple("arch.input_size", self.input_size, "arch.heads", self.heads)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class RimArch(AttentionArch):
+    core: Literal["rim"]
+    units: PositiveInt
+    top_k: PositiveInt
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_at_most("arch.top_k", self.top_k, "arch.units", self.units)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class ScoffArch(AttentionArch):
+    core: Literal["scoff"]
+    object_files: Annotated[int, Field(ge=2)]  # one alone would win every position
+    schemata: PositiveInt
+
+
+ArchConfig = PlainArch | RimArch | ScoffArch
+
+
+@dataclass(frozen=True, config=_STRICT)
+class AlgoConfig:
+    name: Literal["mappo", "ippo"]
+    policies: Policies
+    rollout_length: PositiveInt
+    chunk_length: PositiveInt
+    epochs: PositiveInt
+    minibatches: PositiveInt
+    gamma: Fraction
+    gae_lambda: Fraction
+    normalize_advantages: bool
+    clip: PositiveFloat
+    value_clip: PositiveFloat | None
+    huber_delta: PositiveFloat
+    value_norm: ValueNorm
+    value_norm_decay: Annotated[float, Field(ge=0, lt=1)]
+    lr: PositiveFloat
+    critic_lr: PositiveFloat
+    adam_eps: PositiveFloat
+    max_grad_norm: PositiveFloat
+    lr_schedule: Schedule
+    entropy_schedule: Schedule
+
+    def __post_init__(self) -> None:
+        chunk = ("algo.chunk_length", self.chunk_length)
+        rollout = ("algo.rollout_length", self.rollout_length)
+        _require_at_most(*chunk, *rollout)
+        _require_multiple(*rollout, *chunk)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class TensorBoardConfig:
+    name: Literal["tensorboard"]
+
+
+@dataclass(frozen=True, config=_STRICT)
+class WandbConfig:
+    name: Literal["wandb"]
+    project: str | None
+    entity: str | None
+    group: str | None
+    mode: Literal["online", "offline"] | None
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Config:
+    env: EnvConfig
+    encoder: EncoderConfig
+    arch: Annotated[ArchConfig, Field(discriminator="core")]
+    algo: AlgoConfig
+    logger: Annotated[TensorBoardConfig | WandbConfig, Field(discriminator="name")]
+    seed: NonNegativeInt
+    total_steps: PositiveInt
+    device: Literal["auto", "cpu", "cuda"]
+    precision: Literal["auto", "fp32", "bf16"]
+    threads: PositiveInt | Literal["auto"]
+    run_dir: Annotated[str, Field(min_length=1)] | None
+    checkpoint_seconds: NonNegativeFloat
+    warm_start: str | None
+
+    def __post_init__(self) -> None:
+        chunks = self.steps_per_update // self.algo.chunk_length
+        _require_at_most(
+            "algo.minibatches", self.algo.minibatches, "the number of chunks in a rollout", chunks
+        )
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.env.num_envs * self.algo.rollout_length
+
+    @property
+    def num_updates(self) -> int:
+        return -(-self.total_steps // self.steps_per_update)
+
+    @property
+    def label(self) -> str:
+        """Names the configuration, whatever its seed."""
+        settings = identity(dataclasses.asdict(self))
+        del settings["seed"]
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+        return f"{self.env.substrate}/{self.arch.name}-{self.algo.name}-{digest[:8]}"
+
+
+def parse(values: Mapping[str, Any]) -> Config:
+    """Checks composed values against the schema."""
+    try:
+        return pydantic.TypeAdapter(Config).validate_python(values)
+    except pydantic.ValidationError as invalid:
+        reasons: dict[str, list[str]] = {}
+        for error in invalid.errors():
+            key = _key_at(values, error["loc"])
+            if error["type"] == "unexpected_keyword_argument":
+                raise unknown_key(key) from None
+            if error["type"] == "missing":
+                raise UserError(
+                    f"No value for {key}.{error['loc'][-1]}".replace(" .", " ")
+                ) from None
+            reason = error["msg"].removeprefix("Input ")
+            reasons.setdefault(f"{key}={error['input']!r}", []).append(reason)
+        lines = [f"Bad value {setting}: {', or '.join(why)}." for setting, why in reasons.items()]
+        raise UserError("\n".join(lines)) from None
+
+
+def unknown_key(key: str) -> UserError:
+    known = set(_keys(Config))
+    if key in known:
+        return UserError(f"The chosen {key.partition('.')[0]} has no key {key}.")
+    # A key typed without its group is more likely meant than one that is spelt alike.
+    same_name = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
+    return UserError(f"Unknown key {key}. {suggest(key, same_name or known | {'experiment'})}")
+
+
+def identity(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The settings that make a run what it is, under their dotted keys."""
+    settings: dict[str, Any] = {}
+    for name, value in values.items():
+        key = f"{prefix}{name}"
+        if key not in _OPERATIONAL:
+            settings |= identity(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
+    return settings
+
+
+def _keys(schema: type) -> Iterator[str]:
+    for name, hint in typing.get_type_hints(schema).items():
+        yield name
+        for option in typing.get_args(hint) or [hint]:
+            if dataclasses.is_dataclass(option):
+                yield from (f"{name}.{field.name}" for field in dataclasses.fields(option))
+
+
+def _key_at(values: Any, location: tuple[int | str, ...]) -> str:
+    """The dotted key of an error's location, which also names the unions that it passes."""
+    path = []
+    for part in location:
+        if isinstance(values, Mapping) and part in values:
+            path.append(str(part))
+            values = values[part]
+    return ".".join(path)
+
+
+def _require_at_most(key: str, value: int, limit_key: str, limit: int) -> None:
+    if value > limit:
+        raise UserError(f"{key} ({value}) cannot be more than {limit_key} ({limit}).")
+
+
+def _require_multiple(key: str, value: int, factor_key: str, factor: int) -> None:
+    if value % factor:
+        raise UserError(f"{key} ({value}) must be a multiple of {factor_key} ({factor}).")

@@ -1,0 +1,1 @@
+"""Melting Pot on DeepMind's own engine, dmlab2d."""

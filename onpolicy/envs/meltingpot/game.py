@@ -1,0 +1,93 @@
+"""Drives dmlab2d through one episode at a time."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onpolicy.envs.meltingpot import source
+from onpolicy.envs.meltingpot.substrate import Substrate
+from onpolicy.envs.protocol import EnvSpec
+from onpolicy.envs.tiles import TILE
+
+_LEVEL_SCRIPT = Path(__file__).parent / "lua" / "level.lua"
+
+
+class Game:
+    """The episode that Melting Pot's builder plays for `env_seed=seed`, with Lua's order pinned.
+
+    Each episode needs a new `Game`: restarting an engine changes or aborts several substrates.
+    """
+
+    def __init__(self, substrate: Substrate, seed: int) -> None:
+        import dmlab2d  # After `Substrate` has checked that the platform has it.
+        from dmlab2d import runfiles_helper
+
+        settings = substrate.settings(seed)
+        level = f"{settings['levelDirectory']}/{settings['levelName']}"
+        if source.version() == source.VERSION:
+            level += " with shortcuts"
+        settings = settings | {
+            "levelName": f"{_LEVEL_SCRIPT}:{level}",
+            "levelDirectory": str(source.package_folder().parent),
+            "env_seed": str(seed),
+        }
+        try:
+            self._engine = dmlab2d.Lab2d(runfiles_helper.find(), settings)
+            self._engine.start(0, seed=np.random.RandomState(seed).randint(0, 2**31))
+            self._actions = _action_vectors(self._engine, substrate)
+        except ValueError as error:
+            raise substrate.cannot_build(error) from error
+        self._running = dmlab2d.RUNNING
+        self._substrate = substrate
+        self._players = np.arange(len(substrate.roles))
+        self.extra_names = [
+            name for name in substrate.config.individual_observation_names if name != "RGB"
+        ]
+        self._keys = {
+            name: [f"{player + 1}.{name}" for player in self._players]
+            for name in ("RGB", "REWARD", *self.extra_names)
+        }
+        self.terminated = False
+        self.truncated = False
+
+    def step(self, actions: np.ndarray) -> None:
+        """Advances one frame on `actions[player]`, indices into the substrate's action set."""
+        self._engine.act_discrete(self._actions[self._players, actions].sum(axis=0))
+        status, _ = self._engine.advance()
+        if status != self._running:
+            self.terminated = self._engine.read_property("gameOver") == "true"
+            self.truncated = not self.terminated
+
+    def observe(self, name: str) -> np.ndarray:
+        """`[player, ...]`: `RGB`, `REWARD` or one of `extra_names`."""
+        return np.array([self._engine.observation(key) for key in self._keys[name]])
+
+    def world(self) -> np.ndarray:
+        return np.asarray(self._engine.observation("WORLD.RGB"))
+
+    def spec(self) -> EnvSpec:
+        view, world = self.observe("RGB").shape[1:], self.world().shape
+        return EnvSpec(
+            roles=self._substrate.roles,
+            num_actions=self._actions.shape[1],
+            view_shape=(view[0] // TILE, view[1] // TILE),
+            world_shape=(world[0] // TILE, world[1] // TILE),
+            num_extras=sum(math.prod(self.observe(name).shape[1:]) for name in self.extra_names),
+        )
+
+
+def _action_vectors(engine: Any, substrate: Substrate) -> np.ndarray:
+    """`[player, action, slot]`: each player's share of the engine's one action vector."""
+    slots = {name: slot for slot, name in enumerate(engine.action_discrete_names())}
+    players = len({name.partition(".")[0] for name in slots})
+    if players != len(substrate.roles):
+        raise ValueError(f"the game has {players} players")
+    action_set = substrate.config.action_set
+    vectors = np.zeros((players, len(action_set), len(slots)), np.int32)
+    for player in range(players):
+        for index, action in enumerate(action_set):
+            for name, value in action.items():
+                vectors[player, index, slots[f"{player + 1}.{name}"]] = value
+    return vectors

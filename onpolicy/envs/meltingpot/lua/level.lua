@@ -1,0 +1,21 @@
+-- Runs one of Melting Pot's levels with its iteration order pinned and its idle work skipped.
+-- dmlab2d calls the returned function with what follows the colon in `levelName`:
+-- the level's folder, and ' with shortcuts' if they were written for this Melting Pot.
+
+-- Each episode has a new Lua state, so compiled traces never repay what they cost.
+jit.off()
+pairs = require 'ordered_pairs'
+
+return function(request)
+  local levelFolder, shortcuts = request:gsub(' with shortcuts$', '')
+  local script = assert(package.searchpath(levelFolder .. '/init', package.path))
+  package.path = script:gsub('init%.lua$', '?.lua;') .. package.path
+  local api = dofile(script)
+  if shortcuts > 0 then require 'shortcuts' end
+
+  -- dmlab2d reports the frame cap and the game's own end alike.
+  require('common.properties').addReadOnly('gameOver', function()
+    return tostring(api.simulation:continue() == false)
+  end)
+  return api
+end

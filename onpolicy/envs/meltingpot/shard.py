@@ -1,0 +1,83 @@
+"""The envs that one process steps, and the records through which it reports them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from onpolicy.envs.meltingpot.game import Game
+from onpolicy.envs.meltingpot.substrate import Substrate
+from onpolicy.envs.protocol import EnvSpec, Replay, episode_seed
+from onpolicy.envs.tiles import TileAtlas
+
+
+def record_type(spec: EnvSpec) -> np.dtype:
+    """One env's actions and results."""
+    agents = spec.num_agents
+    frame = [
+        ("views", np.uint16, (agents, *spec.view_shape)),
+        ("world", np.uint16, spec.world_shape),
+        ("extras", np.float32, (agents, spec.num_extras)),
+    ]
+    fields = [
+        ("actions", np.int64, (agents,)),
+        ("rewards", np.float64, (agents,)),
+        ("terminated", np.bool_),
+        ("truncated", np.bool_),
+        ("observation", frame),
+        ("final", frame),
+    ]
+    return np.dtype(fields, align=True)
+
+
+class Shard:
+    """Writes ids from an atlas of its own. Each method returns the tiles that it added to it."""
+
+    def __init__(self, substrate: Substrate, seed: int, envs: range, records: np.ndarray) -> None:
+        self._substrate = substrate
+        self._seed = seed
+        self._records = {env: records[env] for env in envs}
+        self._episodes: dict[int, int] = {}
+        self._games: dict[int, Game] = {}
+        self._atlas = TileAtlas()
+        self._reported = 0
+
+    def start(self, replays: Sequence[Replay]) -> np.ndarray:
+        for env, record in self._records.items():
+            self._begin(env, replays[env].episode)
+            for actions in replays[env].actions:
+                self._games[env].step(actions)
+            self._write(env, record["observation"])
+        return self._new_tiles()
+
+    def step(self) -> np.ndarray:
+        for env, record in self._records.items():
+            self._advance(env, record)
+            if record["truncated"]:
+                self._write(env, record["final"])
+            if record["terminated"] or record["truncated"]:
+                self._begin(env, self._episodes[env] + 1)
+            self._write(env, record["observation"])
+        return self._new_tiles()
+
+    def _advance(self, env: int, record: np.ndarray) -> None:
+        game = self._games[env]
+        game.step(record["actions"])
+        record["rewards"] = game.observe("REWARD")
+        record["terminated"], record["truncated"] = game.terminated, game.truncated
+
+    def _begin(self, env: int, episode: int) -> None:
+        self._games.pop(env, None)  # Frees the old engine before the new one is built.
+        self._games[env] = Game(self._substrate, episode_seed(self._seed, env, episode))
+        self._episodes[env] = episode
+
+    def _write(self, env: int, frame: np.ndarray) -> None:
+        game = self._games[env]
+        frame["views"] = self._atlas.encode(game.observe("RGB"))
+        frame["world"] = self._atlas.encode(game.world())
+        if extras := [game.observe(name) for name in game.extra_names]:
+            frame["extras"] = np.hstack([extra.reshape(len(extra), -1) for extra in extras])
+
+    def _new_tiles(self) -> np.ndarray:
+        tiles = self._atlas.pixels[self._reported :]
+        self._reported = len(self._atlas)
+        return tiles

@@ -1,0 +1,81 @@
+"""A shard in a process of its own. The binding holds the GIL, so threads would not help.
+
+Workers are plain subprocesses: unlike `multiprocessing` they never import the user's main
+script, and they start from inside any job launcher.
+"""
+
+import mmap
+import os
+import socket
+import subprocess
+import sys
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+
+from onpolicy.envs.meltingpot.shard import Shard
+from onpolicy.envs.meltingpot.substrate import Substrate
+from onpolicy.errors import UserError
+
+
+class Worker:
+    """The parent's handle. The worker exits when this end of its socket closes, for any reason."""
+
+    def __init__(
+        self, substrate: Substrate, seed: int, envs: range, records_file: int, dtype: np.dtype
+    ) -> None:
+        ours, theirs = socket.socketpair()
+        program = f"from {__name__} import serve; serve({theirs.fileno()}, {records_file})"
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", program],
+                pass_fds=(theirs.fileno(), records_file),
+                env=os.environ
+                | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+                stdin=subprocess.DEVNULL,
+                process_group=0,  # Ctrl-C is for the parent.
+            )
+        self._connection = Connection(ours.detach())
+        self._connection.send((substrate, seed, envs, dtype))
+
+    def request(self, method: str, *arguments: Any) -> None:
+        """Starts a method of the worker's `Shard`."""
+        try:
+            self._connection.send((method, arguments))
+        except OSError as error:
+            raise self._died() from error
+
+    def reply(self) -> np.ndarray:
+        """Waits for that method's result."""
+        try:
+            result = self._connection.recv()
+        except (EOFError, OSError) as error:
+            raise self._died() from error
+        if isinstance(result, UserError):
+            raise result
+        return np.asarray(result)
+
+    def close(self) -> None:
+        self._connection.close()
+        self._process.kill()
+        self._process.wait()
+
+    def _died(self) -> UserError:
+        return UserError(f"An environment worker died with exit code {self._process.wait()}.")
+
+
+def serve(socket_file: int, records_file: int) -> None:
+    connection = Connection(socket_file)
+    try:
+        substrate, seed, envs, dtype = connection.recv()
+        records = np.frombuffer(mmap.mmap(records_file, 0), dtype)
+        shard = Shard(substrate, seed, envs, records)
+        while True:
+            method, arguments = connection.recv()
+            try:
+                connection.send(getattr(shard, method)(*arguments))
+            except UserError as error:
+                connection.send(error)
+    except (EOFError, ConnectionError):
+        pass  # The parent has gone.

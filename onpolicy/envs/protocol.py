@@ -1,0 +1,72 @@
+"""The batched multi-agent environment that the learner sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from onpolicy.envs.tiles import TileAtlas
+
+ArrayT = TypeVar("ArrayT")
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    roles: tuple[str, ...]  # one for each agent
+    num_actions: int
+    view_shape: tuple[int, int]  # in tiles
+    world_shape: tuple[int, int]
+    num_extras: int
+
+    @property
+    def num_agents(self) -> int:
+        return len(self.roles)
+
+
+class Observation(NamedTuple, Generic[ArrayT]):
+    """The leading axes are `[env]` in an environment and `[time, env]` in the learner."""
+
+    views: ArrayT  # [..., agent, row, column] tile ids of RGB
+    world: ArrayT  # [..., row, column] tile ids of WORLD.RGB
+    extras: ArrayT  # [..., agent, extra] READY_TO_SHOOT, INVENTORY and the like, flattened
+
+
+class Step(NamedTuple):
+    observation: Observation[np.ndarray]  # of the next episode, where one has just ended
+    rewards: np.ndarray  # [env, agent]
+    terminated: np.ndarray  # [env] the game ended itself: nothing follows
+    truncated: np.ndarray  # [env] the frame cap cut the game short
+    final: Observation[np.ndarray]  # the last frames of the truncated envs alone, in order
+
+
+class Replay(NamedTuple):
+    """Where an env stands. With the run's seed, this rebuilds its state exactly."""
+
+    episode: int  # how many it has finished
+    actions: np.ndarray  # [time, agent] taken so far in the current one
+
+
+class VectorEnv(Protocol):
+    """Envs that step together and restart by themselves. Results are the caller's to keep."""
+
+    spec: EnvSpec
+    num_envs: int
+    atlas: TileAtlas
+
+    def start(self, replays: Sequence[Replay]) -> Observation[np.ndarray]:
+        """Brings each env to the point that its replay describes."""
+
+    def step(self, actions: np.ndarray) -> Step:
+        """Applies `actions[env, agent]`."""
+
+    def close(self) -> None: ...
+
+
+def episode_seed(seed: int, env: int, episode: int) -> int:
+    """Mixes the three, because `seed + env` would make envs repeat each other's episodes."""
+    return int(np.random.SeedSequence(seed, spawn_key=(env, episode)).generate_state(1)[0])
+
+
+def fresh_replays(num_envs: int, num_agents: int) -> list[Replay]:
+    return [Replay(0, np.zeros((0, num_agents), np.int16)) for _ in range(num_envs)]

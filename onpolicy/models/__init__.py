@@ -1,0 +1,1 @@
+"""Networks. Tensor axes are `[time, env, agent, ...]` throughout."""

@@ -1,0 +1,55 @@
+"""GRU and LSTM cells in groups, each group with its own weights, as one batched product."""
+
+import torch
+from torch import Tensor, nn
+
+from onpolicy.models.layers import GroupLinear
+
+
+class Cells(nn.Module):
+    """Maps `[batch, group, input]` and `[batch, group, cell state]` to the next state.
+
+    The gates are ordered as in torch's own cells. States are float32 at any precision.
+    """
+
+    gates: int
+    parts: int  # of the state, each `hidden_size` wide; the hidden vector comes first
+
+    def __init__(self, groups: int, input_size: int, hidden_size: int) -> None:
+        super().__init__()
+        self.hidden_size = hidden_size
+        self.state_size = self.parts * hidden_size
+        self.from_input = GroupLinear(groups, input_size, self.gates * hidden_size)
+        self.from_hidden = GroupLinear(groups, hidden_size, self.gates * hidden_size)
+
+    def hidden(self, state: Tensor) -> Tensor:
+        return state if self.parts == 1 else state[..., : self.hidden_size]
+
+    def add_to_hidden(self, state: Tensor, change: Tensor) -> Tensor:
+        return state + nn.functional.pad(change, (0, self.state_size - self.hidden_size))
+
+
+class GruCells(Cells):
+    gates, parts = 3, 1
+
+    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
+        sizes = [2 * self.hidden_size, self.hidden_size]
+        input_gates, input_new = self.from_input(inputs).split(sizes, -1)
+        hidden_gates, hidden_new = self.from_hidden(state).split(sizes, -1)
+        reset, keep = torch.sigmoid((input_gates + hidden_gates).float()).chunk(2, -1)
+        new = torch.tanh(input_new + reset * hidden_new)
+        return torch.lerp(new, state, keep)
+
+
+class LstmCells(Cells):
+    gates, parts = 4, 2
+
+    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
+        hidden, memory = state.chunk(2, -1)
+        gates = (self.from_input(inputs) + self.from_hidden(hidden)).float()
+        write, keep, new, read = gates.chunk(4, -1)
+        memory = keep.sigmoid() * memory + write.sigmoid() * new.tanh()
+        return torch.cat([read.sigmoid() * memory.tanh(), memory], -1)
+
+
+CELLS: dict[str, type[Cells]] = {"gru": GruCells, "lstm": LstmCells}

@@ -1,0 +1,65 @@
+"""One network: encoder, core and output layer."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from onpolicy.config import ArchConfig, EncoderConfig
+from onpolicy.models.cores import make_core
+from onpolicy.models.encoder import Encoder
+
+
+class Unrolled(NamedTuple):
+    """A *seat* is one stream of frames: an agent's view, or the world for MAPPO's critic."""
+
+    outputs: Tensor  # [time, env, seat, output]
+    states: Tensor  # [time, env, seat, slot, cell state] after each step
+    routing: Tensor  # [time, env, seat, slot, routing]
+
+
+class Network(nn.Module):
+    def __init__(
+        self,
+        encoder: EncoderConfig,
+        arch: ArchConfig,
+        shape: tuple[int, int],
+        num_extras: int,
+        make_head: Callable[[int], nn.Module],
+    ) -> None:
+        super().__init__()
+        self.encoder = Encoder(encoder, shape, num_extras)
+        self.core = make_core(arch, self.encoder.grid, self.encoder.channels)
+        self.head = make_head(self.core.output_size)
+        # Roughly what the forward and backward passes of one frame hold at their peak.
+        feature_maps = math.prod(shape) * (
+            encoder.tile_channels + encoder.channels / encoder.stride**2
+        )
+        self.activation_bytes = 4 * (3 * feature_maps + 30 * self.core.output_size)
+
+    def forward(
+        self,
+        table: Tensor,
+        ids: Tensor,
+        extras: Tensor,
+        starts: Tensor,
+        state: Tensor,
+        routing: Tensor | None,
+        bf16: bool,
+    ) -> Unrolled:
+        """Runs from `state[env, seat, ...]` through `ids[time, env, seat, row, column]`."""
+        time, envs, seats = ids.shape[:3]
+        with torch.autocast(ids.device.type, torch.bfloat16) if bf16 else contextlib.nullcontext():
+            features = self.encoder(table, ids.flatten(0, 2), extras.flatten(0, 2))
+            states, routes = self.core.unroll(
+                self.core.embed(features).unflatten(0, (time, envs * seats)),
+                starts[:, :, None].expand(-1, -1, seats).flatten(1),
+                state.flatten(0, 1),
+                None if routing is None else routing.flatten(1, 2),
+            )
+        states, routes = states.unflatten(1, (envs, seats)), routes.unflatten(1, (envs, seats))
+        # In float32 always: PPO's ratio and PopArt's rescaling both need the digits.
+        return Unrolled(self.head(self.core.output(states)), states, routes)

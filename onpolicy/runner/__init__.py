@@ -1,0 +1,1 @@
+"""Training: rollouts, the loop, run folders and loggers."""

@@ -1,0 +1,73 @@
+"""Keeps each env's episode so far: its actions, to replay it, and its returns, to report it."""
+
+from typing import Any, TypedDict
+
+import numpy as np
+import torch
+
+from onpolicy.envs.protocol import Replay, Step
+
+
+class Episode(TypedDict):
+    """A row of `episodes.jsonl`."""
+
+    env_steps: int
+    env: int
+    length: int
+    returns: list[float]
+
+
+class EpisodeTracker:
+    def __init__(self, num_envs: int, num_agents: int) -> None:
+        self.env_steps = 0
+        self._finished = np.zeros(num_envs, np.int64)
+        self._lengths = np.zeros(num_envs, np.int64)
+        self._returns = np.zeros((num_envs, num_agents))
+        self._actions = np.zeros((num_envs, 1, num_agents), np.int16)  # [env, time, agent]
+
+    def record(self, actions: np.ndarray, step: Step) -> list[Episode]:
+        """Notes one step of every env, and returns the episodes that it ended."""
+        if self._lengths.max() == self._actions.shape[1]:
+            self._actions = np.concatenate([self._actions, np.zeros_like(self._actions)], axis=1)
+        self._actions[np.arange(len(actions)), self._lengths] = actions
+        self._lengths += 1
+        self._returns += step.rewards
+        self.env_steps += len(actions)
+        ended = np.flatnonzero(step.terminated | step.truncated)
+        episodes = [
+            Episode(
+                env_steps=self.env_steps,
+                env=int(env),
+                length=int(self._lengths[env]),
+                returns=self._returns[env].tolist(),
+            )
+            for env in ended
+        ]
+        self._finished[ended] += 1
+        self._lengths[ended] = 0
+        self._returns[ended] = 0
+        return episodes
+
+    def replays(self) -> list[Replay]:
+        return [
+            Replay(int(episode), actions[:length])
+            for episode, actions, length in zip(
+                self._finished, self._actions, self._lengths, strict=True
+            )
+        ]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "env_steps": self.env_steps,
+            "finished": torch.tensor(self._finished),
+            "lengths": torch.tensor(self._lengths),
+            "returns": torch.tensor(self._returns),
+            "actions": torch.tensor(self._actions),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.env_steps = state["env_steps"]
+        self._finished = state["finished"].numpy()
+        self._lengths = state["lengths"].numpy()
+        self._returns = state["returns"].numpy()
+        self._actions = state["actions"].numpy()

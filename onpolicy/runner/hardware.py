@@ -1,0 +1,80 @@
+"""Resolves `device`, `precision` and `threads`, and checks that a run fits in memory."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+
+from onpolicy.algorithms.buffer import Rollout
+from onpolicy.config import Config
+from onpolicy.envs.protocol import EnvSpec
+from onpolicy.errors import UserError
+from onpolicy.machine import require_memory, usable_cores, usable_memory
+from onpolicy.models.agents import Agents
+
+_MAX_AUTO_THREADS = 8  # The networks' operations are too small to share out further.
+
+
+class Hardware(NamedTuple):
+    device: torch.device
+    bf16: bool
+    threads: int
+
+
+def choose_hardware(config: Config) -> Hardware:
+    cuda = config.device != "cpu" and torch.cuda.is_available()
+    if config.device == "cuda" and not cuda:
+        raise UserError(
+            f"device=cuda needs a GPU, but torch {torch.__version__} finds none. Use device=cpu."
+        )
+    if cuda and config.precision == "bf16" and not torch.cuda.is_bf16_supported():
+        raise UserError("precision=bf16 is not supported by this GPU. Use precision=fp32.")
+    cpu = torch.cpu.get_capabilities()
+    faster_in_bf16 = not cuda and bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
+    return Hardware(
+        device=torch.device("cuda" if cuda else "cpu"),
+        bf16=faster_in_bf16 if config.precision == "auto" else config.precision == "bf16",
+        threads=(
+            min(usable_cores(), _MAX_AUTO_THREADS) if config.threads == "auto" else config.threads
+        ),
+    )
+
+
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def check_memory(config: Config, spec: EnvSpec, device: torch.device) -> None:
+    """Sizes the networks, the buffer and a minibatch without allocating them."""
+    algo = config.algo
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else usable_memory()
+    with torch.device("meta") as nowhere:
+        agents = Agents(config, spec)
+    # With its gradient, Adam's two moments and their scratch space.
+    weights = 5 * sum(parameter.nbytes for parameter in agents.parameters())
+    require_memory(weights, free, "The networks", "Lower the sizes in arch or encoder.")
+    rollout = Rollout(
+        agents, spec, algo.rollout_length, config.env.num_envs, algo.chunk_length, nowhere
+    )
+    require_memory(
+        rollout.nbytes,
+        free - weights,
+        "The rollout buffer",
+        "Lower algo.rollout_length or env.num_envs.",
+    )
+    per_step = max(
+        team.seats * team.networks[0].activation_bytes for team in (agents.actor, agents.critic)
+    )
+    require_memory(
+        per_step * config.steps_per_update / algo.minibatches,
+        free - weights - rollout.nbytes,
+        "A minibatch",
+        "Raise algo.minibatches, or lower algo.rollout_length or env.num_envs.",
+    )

@@ -1,0 +1,14 @@
+"""`onpolicy-fetch`."""
+
+import argparse
+
+from onpolicy.envs.meltingpot import source
+from onpolicy.scripts.common import plain_errors
+
+
+def main() -> None:
+    argparse.ArgumentParser(
+        description="Fetches Melting Pot now, for machines that will be offline when they train."
+    ).parse_args()
+    with plain_errors():
+        print(f"Melting Pot is in {source.package_folder()}")

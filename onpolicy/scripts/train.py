@@ -1,0 +1,29 @@
+"""`onpolicy-train`."""
+
+import math
+import os
+
+import hydra
+from omegaconf import DictConfig
+
+from onpolicy.scripts.common import CONFIG_FOLDER, plain_errors, to_config
+
+
+@hydra.main(config_path=CONFIG_FOLDER, config_name="config", version_base="1.3")
+def job(composed: DictConfig) -> float:
+    """Returns the per-capita return, for Hydra's sweepers to optimise."""
+    config = to_config(composed)
+    from onpolicy.runner.train import train  # Help and typos need not wait for torch.
+
+    score = train(config)["per_capita_return"]
+    return math.nan if score is None else float(score)
+
+
+def main() -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them.
+    with plain_errors():
+        job()
+
+
+if __name__ == "__main__":
+    main()
