@@ -56,7 +56,7 @@ class EncoderConfig:
 
 
 @dataclass(frozen=True, config=_STRICT)
-class _Arch:
+class Arch:
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]  # goes into the default run_dir
     entropy_coef: NonNegativeFloat
     cell: CellKind
@@ -65,12 +65,12 @@ class _Arch:
 
 
 @dataclass(frozen=True, config=_STRICT)
-class PlainArch(_Arch):
+class PlainArch(Arch):
     core: Literal["plain"]
 
 
 @dataclass(frozen=True, config=_STRICT)
-class AttentionArch(_Arch):
+class AttentionArch(Arch):
     fourier_bands: PositiveInt
     heads: PositiveInt
     key_size: PositiveInt
@@ -209,7 +209,8 @@ def unknown_key(key: str) -> UserError:
         return UserError(f"The chosen {key.partition('.')[0]} has no key {key}.")
     # A key typed without its group is more likely meant than one that is spelt alike.
     same_name = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
-    return UserError(f"Unknown key {key}. {suggest(key, same_name or known | {'experiment'})}")
+    nearest = min(same_name, default=key)
+    return UserError(f"Unknown key {key}. {suggest(nearest, known | {'experiment'})}")
 
 
 def identity(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

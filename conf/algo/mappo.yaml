@@ -5,7 +5,7 @@ chunk_length: 8            # steps that gradients flow back through
 epochs: 2
 minibatches: 4
 gamma: 0.99
-gae_lambda: 0.95
+gae_lambda: 0.98
 normalize_advantages: true
 clip: 0.2
 value_clip: 0.2            # in normalised units; null: no clipping

@@ -1,9 +1,9 @@
 name: scoff
 core: scoff
-entropy_coef: 0.01
+entropy_coef: 0.003
 cell: gru         # gru, lstm
 input_size: 64    # what an object file reads, over all heads
-hidden_size: 72   # of each object file
+hidden_size: 68   # of each object file
 object_files: 4
 schemata: 3
 heads: 2

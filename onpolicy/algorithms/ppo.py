@@ -17,7 +17,7 @@ class Ppo:
         self.actor, self.critic = agents.actor, agents.critic
         self.config = config
         self.entropy_coef = entropy_coef
-        self.optimizers = {
+        self.optimizers: dict[Team, torch.optim.Adam] = {
             team: torch.optim.Adam(team.parameters(), lr, eps=config.adam_eps, foreach=True)
             for team, lr in ((self.actor, config.lr), (self.critic, config.critic_lr))
         }

@@ -14,7 +14,7 @@ from onpolicy.errors import UserError
 Observations = dict[str, dict[str, np.ndarray]]
 
 
-class MeltingPotParallelEnv(ParallelEnv):  # type: ignore[type-arg]
+class MeltingPotParallelEnv(ParallelEnv):
     """`reset(seed=s)` plays Melting Pot's `env_seed=s`, and fixes the unseeded resets after it."""
 
     metadata = {"name": "meltingpot", "render_modes": ["rgb_array"]}  # noqa: RUF012
@@ -29,7 +29,7 @@ class MeltingPotParallelEnv(ParallelEnv):  # type: ignore[type-arg]
         self._seeds = np.random.default_rng()
         self._game: Game | None = Game(self._substrate, seed=0)
         self.possible_agents = [f"player_{i}" for i in range(len(self._substrate.roles))]
-        self.agents = []
+        self.agents: list[str] = []
         self.observation_spaces = {
             agent: spaces.Dict({name: _box(value) for name, value in observation.items()})
             for agent, observation in self._observe().items()

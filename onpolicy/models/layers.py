@@ -18,21 +18,31 @@ def orthogonal(layer: LayerT, gain: float = 1.0) -> LayerT:
     return layer
 
 
+def orthogonal_stack(count: int, inputs: int, outputs: int, gain: float = 1.0) -> nn.Parameter:
+    """`[count, outputs, inputs]`, each matrix orthogonal by itself."""
+    matrices = [nn.init.orthogonal_(torch.empty(outputs, inputs), gain) for _ in range(count)]
+    return nn.Parameter(torch.stack(matrices))
+
+
 class GroupLinear(nn.Module):
     """A separate linear map for each group: `[batch, group, in]` to `[batch, group, out]`.
 
     An input with a single group goes to every map, and a single map serves every group.
     """
 
-    def __init__(self, groups: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+    def __init__(
+        self, groups: int, inputs: int, outputs: int, gain: float = 1.0, bias: bool = True
+    ) -> None:
         super().__init__()
-        matrices = [nn.init.orthogonal_(torch.empty(outputs, inputs), gain) for _ in range(groups)]
-        self.weight = nn.Parameter(torch.stack(matrices))
-        self.bias = nn.Parameter(torch.zeros(groups, outputs))
+        self.weight = orthogonal_stack(groups, inputs, outputs, gain)
+        self.bias = nn.Parameter(torch.zeros(groups * outputs)) if bias else None
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if len(self.weight) == 1 or inputs.shape[1] == 1:
-            outputs = nn.functional.linear(inputs, self.weight.flatten(0, 1), self.bias.flatten())
-            return outputs.view(len(inputs), -1, self.bias.shape[1])
-        outputs = torch.baddbmm(self.bias[:, None], inputs.transpose(0, 1), self.weight.mT)
-        return outputs.transpose(0, 1)
+        groups, size, _ = self.weight.shape
+        if groups == 1 or inputs.shape[1] == 1:
+            outputs = nn.functional.linear(inputs, self.weight.flatten(0, 1), self.bias)
+            return outputs.view(len(inputs), -1, size)
+        factors = inputs.transpose(0, 1), self.weight.mT
+        if self.bias is None:
+            return torch.bmm(*factors).transpose(0, 1)
+        return torch.baddbmm(self.bias.view(groups, 1, size), *factors).transpose(0, 1)

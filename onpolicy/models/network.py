@@ -52,14 +52,14 @@ class Network(nn.Module):
     ) -> Unrolled:
         """Runs from `state[env, seat, ...]` through `ids[time, env, seat, row, column]`."""
         time, envs, seats = ids.shape[:3]
+        # Only the encoder's products are large enough to gain from bf16.
         with torch.autocast(ids.device.type, torch.bfloat16) if bf16 else contextlib.nullcontext():
-            features = self.encoder(table, ids.flatten(0, 2), extras.flatten(0, 2))
-            states, routes = self.core.unroll(
-                self.core.embed(features).unflatten(0, (time, envs * seats)),
-                starts[:, :, None].expand(-1, -1, seats).flatten(1),
-                state.flatten(0, 1),
-                None if routing is None else routing.flatten(1, 2),
-            )
+            inputs = self.core.embed(self.encoder(table, ids.flatten(0, 2), extras.flatten(0, 2)))
+        states, routes = self.core.unroll(
+            inputs.float().unflatten(0, (time, envs * seats)),
+            starts[:, :, None].expand(-1, -1, seats).flatten(1),
+            state.flatten(0, 1),
+            None if routing is None else routing.flatten(1, 2),
+        )
         states, routes = states.unflatten(1, (envs, seats)), routes.unflatten(1, (envs, seats))
-        # In float32 always: PPO's ratio and PopArt's rescaling both need the digits.
         return Unrolled(self.head(self.core.output(states)), states, routes)

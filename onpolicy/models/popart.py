@@ -34,7 +34,7 @@ class ValueHead(nn.Module):
         return self.variance.sqrt().clamp(min=_MIN_STD)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.linear.forward(features)
+        return self.linear(features)
 
     @torch.no_grad()
     def observe(self, targets: Tensor) -> None:

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import hydra
 import yaml
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -48,10 +48,12 @@ def plain_errors() -> Iterator[None]:
 
 def _explain(error: Exception) -> str:
     text = str(error)
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, option = str(error.missing_cfg_file).rpartition("/")
-        return f"Unknown {group} {option}. {suggest(option, error.options)}"
+    if absent := re.match(
+        r"(?s).*Could not find '(\w+)/(.*?)'\n\nAvailable.*?:(.*)Config search", text
+    ):
+        group, option, options = absent.groups()
+        return f"Unknown {group} {option}. {suggest(option, options.split())}"
     # Hydra's own advice is to add a plus sign, which would not help.
     if misspelt := re.match(r"Could not override '(.*?)'", text):
         return str(unknown_key(misspelt[1]))
-    return text.partition("\n\nConfig search path")[0].strip() or str(error.__cause__)
+    return text.partition("Config search path")[0].strip() or str(error.__cause__)

@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from onpolicy.config import ArchConfig, AttentionArch
+from onpolicy.config import AttentionArch
 from onpolicy.models.cores.base import Core
 from onpolicy.models.fourier import fourier_features
-from onpolicy.models.layers import GroupLinear
+from onpolicy.models.layers import GroupLinear, orthogonal_stack
 
 
 class InputAttention(nn.Module):
@@ -20,16 +20,19 @@ class InputAttention(nn.Module):
 
     def __init__(self, arch: AttentionArch, width: int, groups: int) -> None:
         super().__init__()
-        self.query = GroupLinear(groups, arch.hidden_size, arch.heads * arch.key_size)
-        self.key = _per_head(arch.heads, arch.key_size, width)
-        self.value = _per_head(arch.heads, arch.input_size // arch.heads, width)
+        # A bias that all slots shared would cancel when they compete.
+        self.query = GroupLinear(
+            groups, arch.hidden_size, arch.heads * arch.key_size, bias=groups > 1
+        )
+        self.key = orthogonal_stack(arch.heads, width, arch.key_size)
+        self.value = orthogonal_stack(arch.heads, width, arch.input_size // arch.heads)
 
     def scores(self, hidden: Tensor, positions: Tensor) -> Tensor:
         """`[batch, slot, head, position]`."""
         heads, key_size, _ = self.key.shape
         queries = self.query(hidden).unflatten(2, (heads, key_size)) / math.sqrt(key_size)
         probes = torch.einsum("bshk,hkw->bshw", queries, self.key)
-        return (probes.flatten(1, 2) @ positions.mT).unflatten(1, (-1, heads)).float()
+        return (probes.flatten(1, 2) @ positions.mT).unflatten(1, (-1, heads))
 
     def read(self, weights: Tensor, positions: Tensor) -> Tensor:
         """`[batch, slot, input]`: the weighted sums of the values, with the heads side by side."""
@@ -43,15 +46,13 @@ class Communication(nn.Module):
     def __init__(self, arch: AttentionArch, groups: int) -> None:
         super().__init__()
         self.query = GroupLinear(groups, arch.hidden_size, arch.key_size)
-        self.key = GroupLinear(groups, arch.hidden_size, arch.key_size)
+        self.key = GroupLinear(groups, arch.hidden_size, arch.key_size, bias=False)
         self.value = GroupLinear(groups, arch.hidden_size, arch.hidden_size, gain=0.1)
 
     def forward(self, readers: Tensor, sources: Tensor) -> Tensor:
         queries = self.query(readers)
         scores = queries @ self.key(sources).mT / math.sqrt(queries.shape[-1])
-        # Unbounded, this residual could grow geometrically over an episode's thousands of steps,
-        # which chunks of a few steps would never show to the gradient.
-        return torch.tanh((scores.softmax(-1) @ self.value(sources)).float())
+        return scores.softmax(-1) @ self.value(sources)
 
 
 class AttentionCore(Core):
@@ -77,9 +78,6 @@ class AttentionCore(Core):
         self.initial = nn.Parameter(torch.empty(self.state_shape).uniform_(-1, 1))
 
     def embed(self, features: Tensor) -> Tensor:
-        fourier = self.fourier.to(features.dtype).expand(len(features), -1, -1)
+        features = nn.functional.layer_norm(features.float(), features.shape[-1:])
+        fourier = self.fourier.expand(len(features), -1, -1)
         return torch.cat([features, fourier], dim=2)
-
-
-def _per_head(heads: int, size: int, width: int) -> nn.Parameter:
-    return nn.Parameter(GroupLinear(heads, width, size).weight.detach())

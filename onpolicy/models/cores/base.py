@@ -5,7 +5,7 @@ import abc
 import torch
 from torch import Tensor, nn
 
-from onpolicy.config import ArchConfig
+from onpolicy.config import Arch
 from onpolicy.models.cores.cells import CELLS
 
 
@@ -20,7 +20,7 @@ class Core(nn.Module, abc.ABC):
     initial: Tensor  # [slot, cell state]
     routing_size = 0
 
-    def __init__(self, arch: ArchConfig, slots: int, cells: int) -> None:
+    def __init__(self, arch: Arch, slots: int, cells: int) -> None:
         super().__init__()
         self.cells = CELLS[arch.cell](cells, arch.input_size, arch.hidden_size)
         self.state_shape = (slots, self.cells.state_size)

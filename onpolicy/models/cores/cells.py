@@ -9,7 +9,7 @@ from onpolicy.models.layers import GroupLinear
 class Cells(nn.Module):
     """Maps `[batch, group, input]` and `[batch, group, cell state]` to the next state.
 
-    The gates are ordered as in torch's own cells. States are float32 at any precision.
+    The gates are ordered as in torch's own cells.
     """
 
     gates: int
@@ -26,7 +26,14 @@ class Cells(nn.Module):
         return state if self.parts == 1 else state[..., : self.hidden_size]
 
     def add_to_hidden(self, state: Tensor, change: Tensor) -> Tensor:
-        return state + nn.functional.pad(change, (0, self.state_size - self.hidden_size))
+        """A residual, kept within the range of the cell's own hidden vector.
+
+        Unbounded, it grows over an episode's thousands of steps until gradients overflow.
+        """
+        hidden = nn.functional.hardtanh(self.hidden(state) + change)
+        return (
+            hidden if self.parts == 1 else torch.cat([hidden, state[..., self.hidden_size :]], -1)
+        )
 
 
 class GruCells(Cells):
@@ -36,7 +43,7 @@ class GruCells(Cells):
         sizes = [2 * self.hidden_size, self.hidden_size]
         input_gates, input_new = self.from_input(inputs).split(sizes, -1)
         hidden_gates, hidden_new = self.from_hidden(state).split(sizes, -1)
-        reset, keep = torch.sigmoid((input_gates + hidden_gates).float()).chunk(2, -1)
+        reset, keep = torch.sigmoid(input_gates + hidden_gates).chunk(2, -1)
         new = torch.tanh(input_new + reset * hidden_new)
         return torch.lerp(new, state, keep)
 
@@ -46,7 +53,7 @@ class LstmCells(Cells):
 
     def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
         hidden, memory = state.chunk(2, -1)
-        gates = (self.from_input(inputs) + self.from_hidden(hidden)).float()
+        gates = self.from_input(inputs) + self.from_hidden(hidden)
         write, keep, new, read = gates.chunk(4, -1)
         memory = keep.sigmoid() * memory + write.sigmoid() * new.tanh()
         return torch.cat([read.sigmoid() * memory.tanh(), memory], -1)

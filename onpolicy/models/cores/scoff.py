@@ -38,7 +38,7 @@ class Scoff(AttentionCore):
         # Each file takes one, by hard Gumbel-softmax with a straight-through gradient.
         queries = self.schema_query(before)[:, :, None]
         keys = self.schema_key(self.cells.hidden(proposals))
-        logits = (queries * keys).float().sum(-1) / math.sqrt(keys.shape[-1])
+        logits = (queries * keys).sum(-1) / math.sqrt(keys.shape[-1])
         if routing is None:
             noise = -torch.empty_like(logits).exponential_().log()
             winners = (logits + noise).argmax(-1, keepdim=True)

@@ -52,39 +52,50 @@ function GameObject:getComponent(name)
   return (self._components[name] or error('Component does not exist: ' .. name))[1]
 end
 
--- The innermost loop, without the check for string keys that the ordered `pairs` makes.
-function GameObject:update()
-  local updating = self._components_by_function.update
-  for i = 1, updating and #updating or 0 do updating[i]:update() end
+-- With several engines in a process, a frame's cost is mostly cache misses. So the components
+-- to call are listed once, instead of being found through their objects on every frame.
+local function componentsWith(simulation, method)
+  local list = {}
+  for _, object in ipairs(simulation._variables.objectsByFunctionName[method]) do
+    for _, component in ipairs(object._components_by_function[method]) do
+      list[#list + 1] = component
+    end
+  end
+  return list
 end
 
--- Territory's indicators set their state on every frame, changed or not.
-if components.RewardIndicator and components.Resource then
+local frame = 0
+function BaseSimulation:update()
+  frame = frame + 1
+  self._preUpdating = self._preUpdating or componentsWith(self, 'preUpdate')
+  self._updating = self._updating or componentsWith(self, 'update')
+  for _, component in ipairs(self._preUpdating) do component:preUpdate() end
+  for _, component in ipairs(self._updating) do component:update() end
+end
+
+-- Territory's indicators set their state on every frame. It can change only with the resource's
+-- status, because whatever changes a resource's owner also makes it inactive.
+if components.RewardIndicator then
+  local update = components.RewardIndicator.update
   function components.RewardIndicator:update()
     self._resource = self._resource or self._pairedResource:getComponent('Resource')
-    local state = 'inactive'
-    if self._resource:getRewardingStatus() == 'active' then
-      state = 'dry_' .. self._pairedResource:getState()
-    end
-    if state ~= self._shown then
-      self._shown = state
-      self.gameObject:setState(state)
+    if self._status ~= self._resource._rewardingStatus then
+      self._status = self._resource._rewardingStatus
+      update(self)
     end
   end
 end
 
 -- Allelopathic harvest's berries each count the berries of their colour on every frame.
--- They are all made from the same rates, and ripening does not change the count.
-if components.Regrowth and components.Berry then
-  local byColour
-  local update, getProbability = BaseSimulation.update, components.Regrowth.getProbability
-  function BaseSimulation:update(grid)
-    byColour = {}
-    update(self, grid)
-  end
+-- They all have the same rates, and ripening does not change the count.
+if components.Regrowth then
+  local getProbability, probability, countedAt = components.Regrowth.getProbability, {}, {}
   function components.Regrowth:getProbability()
-    local colour = self.gameObject:getComponent('Berry'):getBerryColorId()
-    byColour[colour] = byColour[colour] or getProbability(self)
-    return byColour[colour]
+    self._berry = self._berry or self.gameObject:getComponent('Berry')
+    local colour = self._berry:getBerryColorId()
+    if countedAt[colour] ~= frame then
+      probability[colour], countedAt[colour] = getProbability(self), frame
+    end
+    return probability[colour]
   end
 end

@@ -1,0 +1,98 @@
+"""Run by the peers' Python, which has no onpolicy. Prints env steps per CPU-second."""
+
+import importlib.machinery
+import importlib.util
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def stock(config: dict[str, Any]) -> float:
+    """Whole episodes of uniform random actions through `meltingpot.substrate.build`."""
+    from meltingpot import substrate
+
+    name = config["env"]["substrate"]
+    roles = substrate.get_config(name).default_player_roles
+    random = np.random.default_rng(config["seed"])
+    began, steps = time.process_time(), 0
+    with substrate.build(name, roles=roles) as env:
+        num_actions = env.action_spec()[0].num_values
+        while steps < config["total_steps"]:
+            timestep = env.reset()
+            while not timestep.last():
+                timestep = env.step(random.integers(num_actions, size=len(roles)))
+                steps += 1
+    return steps / (time.process_time() - began)
+
+
+def benchmarl(config: dict[str, Any]) -> float:
+    """MAPPO's updates after the first. No reset falls in them, which favours BenchMARL."""
+    from benchmarl.algorithms import MappoConfig
+    from benchmarl.environments import MeltingPotTask
+    from benchmarl.experiment import Callback, Experiment, ExperimentConfig
+
+    algo, num_envs = config["algo"], config["env"]["num_envs"]
+    batch = algo["rollout_length"] * num_envs
+    settings = ExperimentConfig.get_from_yaml()
+    settings.on_policy_n_envs_per_worker = num_envs
+    settings.on_policy_collected_frames_per_batch = batch
+    settings.on_policy_minibatch_size = batch // algo["minibatches"]
+    settings.on_policy_n_minibatch_iters = algo["epochs"]
+    settings.max_n_frames = batch + config["total_steps"]
+    settings.evaluation = settings.render = settings.create_json = False
+    settings.loggers = []
+    task = MeltingPotTask[config["env"]["substrate"].upper()].get_from_yaml()
+    task.config["max_steps"] = settings.max_n_frames  # It would reset every 100 steps.
+    update_ends = []
+
+    class Clock(Callback):
+        def on_train_end(self, training_td: Any, group: str) -> None:
+            update_ends.append(time.process_time())
+
+    with tempfile.TemporaryDirectory() as settings.save_folder:
+        Experiment(
+            task=task,
+            algorithm_config=MappoConfig.get_from_yaml(),
+            model_config=_benchmarl_network(config),
+            critic_model_config=_benchmarl_network(config),
+            seed=config["seed"],
+            config=settings,
+            callbacks=[Clock()],
+        ).run()
+    return float((len(update_ends) - 1) * batch / (update_ends[-1] - update_ends[0]))
+
+
+def _benchmarl_network(config: dict[str, Any]) -> Any:
+    from benchmarl.models import CnnConfig, GruConfig, SequenceModelConfig
+    from torch import nn
+
+    encoder, arch = config["encoder"], config["arch"]
+    output = {"mlp_num_cells": [], "mlp_layer_class": nn.Linear, "mlp_activation_class": nn.ReLU}
+    convolutions = CnnConfig(
+        cnn_num_cells=[encoder["tile_channels"], encoder["channels"]],
+        cnn_kernel_sizes=[8, encoder["kernel"]],
+        cnn_strides=[8, encoder["stride"]],
+        cnn_paddings=0,
+        cnn_activation_class=nn.ReLU,
+        **output,
+    )
+    gru = GruConfig(
+        hidden_size=arch["hidden_size"], n_layers=1, bias=True, dropout=0, compile=False, **output
+    )
+    return SequenceModelConfig([convolutions, gru], intermediate_sizes=[arch["input_size"]])
+
+
+if __name__ == "__main__":
+    peer, package_folder, config_json = sys.argv[1:]
+    # The stock package, less the `__init__` that would import TensorFlow for the bots.
+    spec = importlib.machinery.PathFinder.find_spec(
+        "meltingpot", [str(Path(package_folder).parent)]
+    )
+    assert spec is not None
+    sys.modules["meltingpot"] = importlib.util.module_from_spec(spec)
+    print({"stock": stock, "benchmarl": benchmarl}[peer](json.loads(config_json)))

@@ -1,0 +1,58 @@
+"""Runs the stock environment and BenchMARL, in a virtual environment of their own."""
+
+import dataclasses
+import importlib.metadata
+import json
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from onpolicy.config import Config
+from onpolicy.envs.meltingpot import source
+from onpolicy.errors import UserError
+
+# Without their own requirements, which would bring another torch for torchvision's sake.
+_PEERS = ["benchmarl==1.5.2", "torchrl==0.11.1", "tensordict==0.11.0"]
+_THEIR_IMPORTS = [
+    *["cloudpickle", "hydra-core", "importlib-metadata", "orjson", "pyvers==0.2.*", "tqdm"],
+    *["absl-py", "chex", "dm-tree", "immutabledict", "ml-collections", "networkx", "reactivex"],
+]
+
+
+def peer_rate(peer: str, config: Config) -> float:
+    """Env steps per CPU-second of `stock` or `benchmarl` on the work that `config` describes."""
+    script = Path(__file__).with_name("peer_script.py")
+    arguments = [peer, str(source.package_folder()), json.dumps(dataclasses.asdict(config))]
+    return float(_run(_python(), "-P", script, *arguments).splitlines()[-1])
+
+
+def _python() -> Path:
+    """Makes the environment once, with the same torch and engine as ours."""
+    shared = [
+        f"{name}=={importlib.metadata.version(name).partition('+')[0]}"
+        for name in ("torch", "dmlab2d")
+    ]
+    folder = platformdirs.user_cache_path("onpolicy", ensure_exists=True) / "peers"
+    python, record = folder / "bin" / "python", folder / "installed.txt"
+    wanted = "\n".join([sys.version, *shared, *_THEIR_IMPORTS, *_PEERS])
+    with filelock.FileLock(f"{folder}.lock"):
+        if not record.exists() or record.read_text() != wanted:
+            print(f"Installing BenchMARL into {folder}", file=sys.stderr)
+            venv.create(folder, clear=True, symlinks=True, with_pip=True)
+            _run(python, "-m", "pip", "install", *shared, *_THEIR_IMPORTS)
+            _run(python, "-m", "pip", "install", "--no-deps", *_PEERS)
+            record.write_text(wanted)
+    return python
+
+
+def _run(*command: str | Path) -> str:
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": ""}
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | one_thread)
+    if result.returncode:
+        raise UserError(f"The peers' environment failed:\n{result.stderr[-2000:]}")
+    return result.stdout

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from onpolicy.algorithms.returns import generalized_advantages
+
+
+@pytest.mark.parametrize(("truncated", "target"), [(True, 10.9), (False, 1.0)])
+def test_a_time_limit_bootstraps_and_the_games_end_does_not(truncated, target):
+    one, flag = torch.ones(1, 1, 1), torch.tensor([[truncated]])
+    advantage = generalized_advantages(one, 3 * one, 10 * one, ~flag, flag, 0.99, 0.95)
+    assert advantage.item() + 3 == pytest.approx(target)
+
+
+@given(st.integers(0, 1000), st.floats(0, 1), st.floats(0, 1))
+def test_gae_is_the_weighted_sum_of_n_step_returns(seed, gamma, lam):
+    random = np.random.default_rng(seed)
+    rewards, values, next_values = random.normal(size=(3, 8))
+    ends = random.choice(["", "terminated", "truncated"], 8, p=[0.7, 0.15, 0.15])
+    next_values[:-1] = np.where(ends[:-1] == "", values[1:], next_values[:-1])
+
+    def n_step(t, n):
+        future = 0 if ends[t + n - 1] == "terminated" else gamma**n * next_values[t + n - 1]
+        return sum(gamma**i * rewards[t + i] for i in range(n)) + future
+
+    expected = []
+    for t in range(8):
+        steps = next(n for n in range(1, 9) if t + n == 8 or ends[t + n - 1])
+        mixed = sum((1 - lam) * lam ** (n - 1) * n_step(t, n) for n in range(1, steps))
+        expected.append(mixed + lam ** (steps - 1) * n_step(t, steps) - values[t])
+
+    numbers = (torch.tensor(x).view(8, 1, 1) for x in (rewards, values, next_values))
+    flags = (torch.tensor(ends == kind).view(8, 1) for kind in ("terminated", "truncated"))
+    advantages = generalized_advantages(*numbers, *flags, gamma, lam)
+    np.testing.assert_allclose(advantages.flatten(), expected, atol=1e-5)

@@ -1,0 +1,89 @@
+"""Small environments whose right answers are known, and ways to run the command."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+
+from onpolicy.envs.protocol import EnvSpec, Observation, Step
+from onpolicy.envs.tiles import TileAtlas
+from onpolicy.runner.hardware import choose_hardware
+from onpolicy.runner.learner import Learner
+from onpolicy.scripts.common import compose
+
+CORES = ["baseline", "rim", "scoff"]
+CELLS = ["gru", "lstm"]
+SMALL = ["experiment=debug", "device=cpu", "precision=fp32", "threads=1", "env.workers=0"]
+SMALL_GAME = [*SMALL, "env.substrate=commons_harvest__open"]
+TRAIN = [sys.executable, "-m", "onpolicy.scripts.train"]
+
+
+class CountingEnv:
+    """Its extras are `[env, agent, clock]`, and agent a earns `100 * env + a` on each step.
+
+    Env e's episodes last `length + e` steps. Even envs are truncated, and odd ones terminate.
+    """
+
+    def __init__(self, num_envs=2, roles=("a", "b", "a"), length=5):
+        self.spec = EnvSpec(roles, 4, view_shape=(5, 5), world_shape=(6, 7), num_extras=3)
+        self.num_envs = num_envs
+        self.atlas = TileAtlas()
+        self.random = np.random.default_rng(0)
+        self.atlas.encode(self.random.integers(256, size=(9, 8, 8, 3), dtype=np.uint8))
+        self.envs, self.agents = np.indices((num_envs, len(roles)))
+        self.lengths = length + np.arange(num_envs)
+        self.clock = 0
+
+    def observe(self):
+        def tiles(*shape):
+            return self.random.integers(9, size=shape, dtype=np.uint16)
+
+        extras = np.stack([self.envs, self.agents, np.full_like(self.envs, self.clock)], -1)
+        return Observation(
+            tiles(*self.envs.shape, 5, 5), tiles(self.num_envs, 6, 7), extras.astype(np.float32)
+        )
+
+    def start(self, replays):
+        return self.observe()
+
+    def rewards(self, actions):
+        return 100.0 * self.envs + self.agents
+
+    def step(self, actions):
+        rewards = self.rewards(actions)
+        self.clock += 1
+        ended = self.clock % self.lengths == 0
+        truncated = ended & (np.arange(self.num_envs) % 2 == 0)
+        final = Observation(*(field[truncated] for field in self.observe()))
+        return Step(self.observe(), rewards, ended & ~truncated, truncated, final)
+
+    def close(self):
+        pass
+
+
+def make_learner(env, *overrides):
+    config = compose([*SMALL, f"env.num_envs={env.num_envs}", *overrides])
+    learner = Learner(config, env, choose_hardware(config))
+    learner.collector.start()
+    return learner
+
+
+def collect(learner):
+    episodes = learner.collector.act()
+    learner.collector.evaluate()
+    return episodes
+
+
+def run_command(*arguments, **options):
+    return subprocess.run(
+        [*TRAIN, *arguments], capture_output=True, text=True, timeout=300, **options
+    )
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}

@@ -1,0 +1,176 @@
+"""The cores against loop-by-loop statements of their equations, with torch's own cells."""
+
+import math
+
+import pytest
+import torch
+
+from onpolicy.models.cores import make_core
+from onpolicy.scripts.common import compose
+from tests.helpers import CELLS, CORES
+
+HIDDEN, POSITIONS, CHANNELS = 5, 6, 7
+
+
+def small_core(arch, cell):
+    sizes = [f"arch.hidden_size={HIDDEN}", "arch.input_size=8"]
+    core = make_core(compose([f"arch={arch}", f"arch.cell={cell}", *sizes]).arch, (2, 3), CHANNELS)
+    for parameter in core.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    return core
+
+
+def random_step(core, batch=4):
+    inputs = core.embed(torch.randn(batch, POSITIONS, CHANNELS))
+    return inputs, torch.rand(batch, *core.state_shape) - 0.5
+
+
+def bias(layer, group):
+    return layer.bias.chunk(len(layer.weight))[group]
+
+
+def linear(layer, group, x):
+    return layer.weight[group] @ x + (0 if layer.bias is None else bias(layer, group))
+
+
+def cell(core, group, x, state):
+    ours = core.cells
+    weights = {
+        "weight_ih": ours.from_input.weight[group],
+        "bias_ih": bias(ours.from_input, group),
+        "weight_hh": ours.from_hidden.weight[group],
+        "bias_hh": bias(ours.from_hidden, group),
+    }
+    if len(state) == HIDDEN:
+        return torch.func.functional_call(torch.nn.GRUCell(len(x), HIDDEN), weights, (x, state))
+    lstm = torch.nn.LSTMCell(len(x), HIDDEN)
+    return torch.cat(torch.func.functional_call(lstm, weights, (x, tuple(state.split(HIDDEN)))))
+
+
+def scaled_dots(query, keys):
+    return torch.stack([query @ key for key in keys]) / math.sqrt(len(query))
+
+
+def input_scores(core, group, head, state, elements):
+    query = linear(core.attention.query, group, state[:HIDDEN]).chunk(len(core.attention.key))[head]
+    return scaled_dots(query, [core.attention.key[head] @ x for x in elements])
+
+
+def weighted_values(core, head, weights, elements):
+    return sum(w * (core.attention.value[head] @ x) for w, x in zip(weights, elements, strict=True))
+
+
+def communicate(core, groups, slot, reader, states):
+    layers = core.communication
+    keys = [linear(layers.key, g, s[:HIDDEN]) for g, s in zip(groups, states, strict=True)]
+    values = [linear(layers.value, g, s[:HIDDEN]) for g, s in zip(groups, states, strict=True)]
+    weights = scaled_dots(linear(layers.query, groups[slot], reader[:HIDDEN]), keys).softmax(0)
+    hidden = states[slot][:HIDDEN] + sum(w * v for w, v in zip(weights, values, strict=True))
+    return torch.cat([hidden.clamp(-1, 1), states[slot][HIDDEN:]])
+
+
+def slow_rim(core, positions, state):
+    units, heads = range(len(state)), range(len(core.attention.key))
+    elements = [torch.zeros_like(positions[0]), *positions]
+    weights = [
+        [input_scores(core, k, h, state[k], elements).softmax(0) for h in heads] for k in units
+    ]
+    on_input = [sum(head[1:].sum() for head in weights[k]) for k in units]
+    active = sorted(units, key=lambda k: -on_input[k])[: core.top_k]
+    stepped = list(state)
+    for k in active:
+        read = torch.cat([weighted_values(core, h, weights[k][h], elements) for h in heads])
+        stepped[k] = cell(core, k, read, state[k])
+    after = [
+        communicate(core, units, k, stepped[k], stepped) if k in active else state[k] for k in units
+    ]
+    return torch.stack(after), sorted(active)
+
+
+def slow_scoff(core, positions, state, noise):
+    files, heads = range(len(state)), range(len(core.attention.key))
+    shares = [
+        torch.stack([input_scores(core, 0, h, state[k], positions) for k in files]).softmax(0)
+        for h in heads
+    ]
+    stepped = []
+    for k in files:
+        read = torch.cat([weighted_values(core, h, shares[h][k], positions) for h in heads])
+        read = read * len(files) / len(positions)
+        proposals = [cell(core, j, read, state[k]) for j in range(len(noise[k]))]
+        keys = [core.schema_key(proposal[:HIDDEN]) for proposal in proposals]
+        soft = (scaled_dots(core.schema_query(state[k][:HIDDEN]), keys) + noise[k]).softmax(0)
+        through = sum((p - p.detach()) * h for p, h in zip(soft, proposals, strict=True))
+        stepped.append(proposals[soft.argmax()] + through)
+    return torch.stack([communicate(core, [0] * len(files), k, state[k], stepped) for k in files])
+
+
+def assert_same_with_gradients(core, state, ours, expected):
+    torch.testing.assert_close(ours, expected)
+    leaves = [state, *(p for name, p in core.named_parameters() if name != "initial")]
+    direction = torch.randn_like(ours)
+    torch.testing.assert_close(
+        torch.autograd.grad(ours, leaves, direction),
+        torch.autograd.grad(expected, leaves, direction),
+        atol=1e-4,
+        rtol=1e-4,
+    )
+
+
+@pytest.mark.parametrize("kind", CELLS)
+def test_rim_follows_its_equations_and_updates_the_units_that_attend_most(kind):
+    core = small_core("rim", kind)
+    inputs, state = random_step(core)
+    ours, routing = core.step(inputs, state.requires_grad_())
+    expected, active = zip(*map(slow_rim, [core] * 4, inputs, state), strict=True)
+    assert_same_with_gradients(core, state, ours, torch.stack(expected))
+    for updated in (routing.squeeze(-1), (ours != state).any(-1)):
+        assert [row.nonzero().flatten().tolist() for row in updated] == list(active)
+
+
+@pytest.mark.parametrize("kind", CELLS)
+def test_scoff_follows_its_equations(kind):
+    core = small_core("scoff", kind)
+    inputs, state = random_step(core)
+    ours, routing = core.step(inputs, state.requires_grad_())
+    expected = list(map(slow_scoff, [core] * 4, inputs, state, routing.chunk(2, -1)[1]))
+    assert_same_with_gradients(core, state, ours, torch.stack(expected))
+
+
+@pytest.mark.parametrize("kind", CELLS)
+def test_the_plain_core_is_torchs_cell(kind):
+    core = small_core("baseline", kind)
+    inputs, state = random_step(core)
+    expected = [cell(core, 0, x[0], s[0])[None] for x, s in zip(inputs, state, strict=True)]
+    torch.testing.assert_close(core.step(inputs, state)[0], torch.stack(expected))
+
+
+def test_scoffs_noise_is_gumbel_and_its_files_start_apart():
+    core = make_core(compose(["arch=scoff"]).arch, (2, 3), CHANNELS)
+    noise = core.step(*random_step(core, 2000))[1].chunk(2, -1)[1]
+    assert noise.mean().item() == pytest.approx(0.5772, abs=0.03)
+    assert noise.var().item() == pytest.approx(math.pi**2 / 6, abs=0.1)
+    assert torch.pdist(core.initial_state(1)[0]).min() > 1
+
+
+@pytest.mark.parametrize("kind", CELLS)
+@pytest.mark.parametrize("arch", CORES)
+def test_nothing_leaks_across_a_reset(arch, kind):
+    core = small_core(arch, kind)
+    inputs = torch.stack([random_step(core, 2)[0] for _ in range(6)])
+    starts = torch.zeros(6, 2, dtype=torch.bool)
+    starts[3, 0] = True
+    states, routing = core.unroll(inputs, starts, random_step(core, 2)[1])
+    inputs = torch.cat([torch.randn_like(inputs[:3]), inputs[3:]])
+    other, _ = core.unroll(inputs, starts, random_step(core, 2)[1], routing)
+    assert torch.equal(states[3:, 0], other[3:, 0])
+    assert not torch.allclose(states[3, 1], other[3, 1])
+
+
+@pytest.mark.parametrize("arch", ["rim", "scoff"])
+def test_states_stay_bounded_through_a_long_episode(arch):
+    core = small_core(arch, "gru").requires_grad_(False)
+    core.communication.value.weight *= 10
+    inputs, state = random_step(core)
+    states, _ = core.unroll(inputs.expand(300, -1, -1, -1), torch.zeros(300, 4).bool(), state)
+    assert states.abs().max() <= 1

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from wandb.proto import wandb_internal_pb2
+
+from onpolicy.runner.learner import Learner
+from onpolicy.runner.train import train
+from onpolicy.scripts.common import compose
+from tests.helpers import SMALL_GAME, read_rows, run_command
+
+
+def test_tensorboard_has_each_row_once_after_a_resume(tmp_path, monkeypatch):
+    config, iterate = compose([*SMALL_GAME, f"run_dir={tmp_path}"]), Learner.iterate
+    with monkeypatch.context() as patch:
+        patch.setattr(Learner, "iterate", lambda self: 1 / (self.updates < 2) and iterate(self))
+        with pytest.raises(ZeroDivisionError):
+            train(config)
+    train(config)
+    logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("train/entropy")
+    rows = read_rows(tmp_path / "metrics.jsonl")
+    assert [(e.step, e.value) for e in logged] == [
+        (r["env_steps"], r["train/entropy"]) for r in rows
+    ]
+
+
+def wandb_records(path):
+    """Reads an offline run: a header, then LevelDB's log format in blocks of 32 KiB."""
+    data, position, payload = path.read_bytes(), 7, b""
+    while position + 7 <= len(data):
+        if (left := -position % 32768) and left < 7:
+            position += left
+        size, kind = int.from_bytes(data[position + 4 : position + 6], "little"), data[position + 6]
+        payload += data[position + 7 : position + 7 + size]
+        position += 7 + size
+        if kind in (1, 4):  # a whole record, or the last part of one
+            yield wandb_internal_pb2.Record.FromString(payload)
+            payload = b""
+
+
+def as_dict(items):
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+def test_a_two_by_two_sweep_gives_four_wandb_runs(tmp_path):
+    sweep = ["logger=wandb", "arch=baseline,rim", "seed=0,1", "total_steps=64"]
+    result = run_command("-m", *SMALL_GAME, *sweep, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    runs = {}
+    for path in tmp_path.glob("runs/*/*/seed*/wandb/offline-run-*/*.wandb"):
+        records = list(wandb_records(path))
+        run = next(record.run for record in records if record.HasField("run"))
+        config = as_dict(run.config.update)
+        assert config["algo"]["critic_lr"] == 1e-3
+        assert any(record.metric.step_metric == "env_steps" for record in records)
+        history = [as_dict(r.history.item) for r in records if r.HasField("history")]
+        for logged, row in zip(history, read_rows(path.parents[2] / "metrics.jsonl"), strict=True):
+            assert row.items() <= logged.items()
+        runs[config["arch"]["name"], config["seed"]] = run
+    assert set(runs) == {("baseline", 0), ("baseline", 1), ("rim", 0), ("rim", 1)}
+    assert len({run.run_id for run in runs.values()}) == 4
+    groups = {key: run.run_group for key, run in runs.items()}
+    assert groups["rim", 0] == groups["rim", 1] != groups["baseline", 0] == groups["baseline", 1]
