@@ -40,7 +40,7 @@ class Encoder(nn.Module):
 
     def tile_table(self, atlas: Tensor) -> Tensor:
         """The first convolution: `[tile, 8, 8, 3]` uint8 pixels to `[tile, channel]`."""
-        pixels = atlas.flatten(1) / 127.5 - 1
+        pixels = atlas.flatten(1) / 255
         weight = self.tile_conv.weight.permute(0, 2, 3, 1).flatten(1)
         return functional.linear(pixels, weight, self.tile_conv.bias).relu()
 

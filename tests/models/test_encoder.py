@@ -21,7 +21,7 @@ def test_tile_lookup_equals_the_pixel_convolution(kernel, stride):
     torch.nn.init.normal_(encoder.tile_conv.bias)
     ours = encoder(encoder.tile_table(torch.from_numpy(atlas.pixels)), ids, torch.empty(7, 0))
 
-    images = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 127.5 - 1
+    images = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
     first = functional.conv2d(images, encoder.tile_conv.weight, encoder.tile_conv.bias, stride=8)
     second = functional.conv2d(first.relu(), encoder.conv.weight, encoder.conv.bias, stride)
     expected = second.relu().flatten(2).mT

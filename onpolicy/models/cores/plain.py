@@ -17,7 +17,9 @@ class Plain(Core):
         self.register_buffer("initial", torch.zeros(self.state_shape), persistent=False)
 
     def embed(self, features: Tensor) -> Tensor:
-        return torch.relu(self.linear(features.flatten(1)))[:, None]
+        # Without the norm this layer's mean grows until it saturates the cell's gates.
+        inputs = self.linear(features.flatten(1)).float()
+        return nn.functional.layer_norm(inputs, inputs.shape[-1:]).relu()[:, None]
 
     def step(
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
