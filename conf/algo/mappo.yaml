@@ -12,7 +12,7 @@ value_clip: 0.2            # in normalised units; null: no clipping
 huber_delta: 10.0
 value_norm: popart         # popart, plain, none
 value_norm_decay: 0.95     # of the running statistics, per update
-lr: 1.0e-3
+lr: 5.0e-4
 critic_lr: ${.lr}
 adam_eps: 1.0e-5
 max_grad_norm: 10.0
