@@ -9,7 +9,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
-total_steps: 200_000      # env steps, rounded up to whole rollouts
+total_steps: 150_000      # env steps, rounded up to whole rollouts
 device: auto              # auto, cpu, cuda
 precision: auto           # auto, fp32, bf16
 threads: auto             # torch's CPU threads during an update

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: help setup train test test-slow lint bench learning
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+setup: $(READY) ## Make .venv and fetch Melting Pot
+
+$(READY): setup.py constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11, 4) or sys.exit("onpolicy needs Python 3.11.4 or later. Try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --only-binary dmlab2d dmlab2d || { echo "Could not install Melting Pot's engine, dmlab2d. It is built only for Linux with glibc 2.35 or later and for macOS 15 or later. Elsewhere, use a Linux container or WSL." >&2; exit 1; }
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/onpolicy-fetch
+	@touch $@
+
+train: $(READY) ## Train RIM-MAPPO on territory__rooms; ARGS="arch=scoff seed=1" overrides
+	$(BIN)/onpolicy-train $(ARGS)
+
+test: $(READY) ## Run the tests
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+test-slow: $(READY) ## Train on all 49 substrates, and compare each with the stock builder
+	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
+
+lint: $(READY) ## Run ruff, mypy and the import rule
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY) ## Measure speed against the stock environment and BenchMARL, and memory
+	$(BIN)/onpolicy-bench $(ARGS)
+
+learning: $(READY) ## Train the four architectures on territory__rooms, three seeds each
+	$(BIN)/onpolicy-train -m arch=baseline,entropy,rim,scoff seed=0,1,2 threads=1 $(ARGS)
