@@ -30,6 +30,8 @@ def choose_hardware(config: Config) -> Hardware:
         )
     if cuda and config.precision == "bf16" and not torch.cuda.is_bf16_supported():
         raise UserError("precision=bf16 is not supported by this GPU. Use precision=fp32.")
+    if cuda:  # cuDNN's default, TF32, is too coarse for the update to repeat the rollout's outputs.
+        torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
     cpu = torch.cpu.get_capabilities()
     faster_in_bf16 = not cuda and bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
     return Hardware(

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import hydra
 import yaml
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -26,10 +27,32 @@ def to_config(composed: DictConfig) -> Config:
     return parse(cast(dict[str, Any], values))
 
 
+def for_hydra(arguments: Sequence[str]) -> list[str]:
+    """Puts an experiment's keys at the top level.
+
+    Hydra would need `# @package _global_` for that, and overlooks it after a comment, a `---` or
+    a byte-order mark.
+    """
+    pattern = r"^\+?experiment=(?!null$)"
+    return [re.sub(pattern, "+experiment@_global_=", argument) for argument in arguments]
+
+
+def refuse_shadowed_files() -> None:
+    """Hydra silently prefers a built-in file to one of the same name in `--config-dir`."""
+    runtime = HydraConfig.get().runtime
+    folders = {
+        Path(source.path).resolve() for source in runtime.config_sources if source.schema == "file"
+    }
+    for group, option in runtime.choices.items():
+        paths = [folder / group.partition("@")[0] / f"{option}.yaml" for folder in folders]
+        if len(found := sorted(str(path) for path in paths if path.exists())) > 1:
+            raise UserError(f"{' and '.join(found)} have the same name. Rename yours.")
+
+
 def compose(overrides: Sequence[str] = ()) -> Config:
     """The config that `onpolicy-train` would make of these arguments."""
     with hydra.initialize_config_dir(CONFIG_FOLDER, version_base="1.3"):
-        return to_config(hydra.compose("config", list(overrides)))
+        return to_config(hydra.compose("config", for_hydra(overrides)))
 
 
 @contextlib.contextmanager
@@ -37,10 +60,10 @@ def plain_errors() -> Iterator[None]:
     """Ends the command with a message for bad input. A bug keeps its traceback."""
     try:
         yield
-    except (UserError, OSError, UnicodeError, yaml.YAMLError) as error:
-        sys.exit(f"Error: {error}")
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {_explain(error)}")
+    except (UserError, OSError, UnicodeError, yaml.YAMLError) as error:
+        sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)

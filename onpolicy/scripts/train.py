@@ -2,16 +2,24 @@
 
 import math
 import os
+import sys
 
 import hydra
 from omegaconf import DictConfig
 
-from onpolicy.scripts.common import CONFIG_FOLDER, plain_errors, to_config
+from onpolicy.scripts.common import (
+    CONFIG_FOLDER,
+    for_hydra,
+    plain_errors,
+    refuse_shadowed_files,
+    to_config,
+)
 
 
 @hydra.main(config_path=CONFIG_FOLDER, config_name="config", version_base="1.3")
 def job(composed: DictConfig) -> float:
     """Returns the per-capita return, for Hydra's sweepers to optimise."""
+    refuse_shadowed_files()
     config = to_config(composed)
     from onpolicy.runner.train import train  # Help and typos need not wait for torch.
 
@@ -21,6 +29,7 @@ def job(composed: DictConfig) -> float:
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them.
+    sys.argv[1:] = for_hydra(sys.argv[1:])
     with plain_errors():
         job()
 

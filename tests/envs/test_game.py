@@ -29,7 +29,8 @@ def play_in_lock_step(substrate, seed, steps):
     choices = np.random.default_rng(seed)
     # Each player has its own habits, so that some zap or plant far more than others.
     habits = choices.dirichlet(np.ones(len(action_set)), len(players))
-    timestep, events = stock.reset(), set()
+    timestep = stock.reset()
+    events = {name for name, _ in stock.events()}
     for _ in range(steps):
         np.testing.assert_array_equal(game.world(), timestep.observation["WORLD.RGB"])
         for name in [*substrate.config.individual_observation_names, "REWARD"]:
@@ -82,7 +83,7 @@ def test_awkward_substrates_equal_the_stock_builders(name, roles):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", substrate_names())
 def test_every_substrate_equals_the_stock_builders(name):
-    play_in_lock_step(Substrate(name), seed=11, steps=1001)
+    assert "AvatarStarted" in play_in_lock_step(Substrate(name), seed=11, steps=1001)
 
 
 def test_another_version_of_melting_pot_runs_without_the_shortcuts(monkeypatch):
@@ -114,6 +115,12 @@ def test_building_leaves_the_callers_random_state_alone():
     assert random.getstate() == before
 
 
+def test_resets_print_nothing(capfd):
+    for name in ("hidden_agenda", "collaborative_cooking__ring"):
+        Game(Substrate(name), 0)
+    assert capfd.readouterr() == ("", "")
+
+
 def play_to_the_end(frame_cap):
     game, steps = Game(Substrate("commons_harvest__open", ["default"], frame_cap), 0), 0
     while not (game.terminated or game.truncated):
@@ -136,7 +143,7 @@ def test_only_the_frame_cap_truncates():
         ("daycare", ["child", "parnet"], "no role parnet. Did you mean parent"),
         ("daycare", [], "empty"),
         ("coins", ["default"] * 3, "cannot be played with these 3 roles"),
-        ("territory__rooms", ["default"] * 10, "Insufficient spawn points"),
+        ("territory__rooms", ["default"] * 10, "said: Insufficient spawn points!$"),
     ],
 )
 def test_bad_games_are_refused(name, roles, message):

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -7,7 +8,7 @@ from onpolicy.errors import UserError
 from onpolicy.runner.run_folder import RunFolder
 from onpolicy.runner.train import train
 from onpolicy.scripts.common import compose
-from tests.helpers import SMALL_GAME, contents
+from tests.helpers import SMALL, SMALL_GAME, contents, read_rows
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +72,26 @@ def test_another_configuration_is_refused(folder):
 def test_a_second_process_is_kept_out(folder):
     with RunFolder(compose([f"run_dir={folder}"])).lock():
         assert_refused(folder, "Another process")
+
+
+def test_a_run_stored_in_format_1_is_found_and_continued(tmp_path, monkeypatch):
+    """It stopped after two of four updates. Its default folder must stay the same, too."""
+    monkeypatch.chdir(tmp_path)
+    folder = Path("runs/collaborative_cooking__cramped/rim-mappo-HASH/seed0")
+    shutil.copytree(Path(__file__).with_name("format_1"), folder)
+    before = {name: (folder / name).read_text() for name in ("metrics.jsonl", "episodes.jsonl")}
+    tiny = [
+        "encoder.tile_channels=2",
+        "encoder.channels=2",
+        "arch.hidden_size=2",
+        "arch.input_size=2",
+        "arch.key_size=2",
+        "arch.fourier_bands=1",
+    ]
+    summary = train(compose([*SMALL, "env.substrate=collaborative_cooking__cramped", *tiny]))
+    assert (summary["env_steps"], summary["episodes"]) == (128, 4)
+    assert [row["env_steps"] for row in read_rows(folder / "metrics.jsonl")] == [32, 64, 96, 128]
+    assert all((folder / name).read_text().startswith(text) for name, text in before.items())
 
 
 def test_a_moved_folder_is_finished_where_it_now_is(finished, folder):

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 import torch
+import yaml
 
 from tests.helpers import SMALL_GAME, run_command
 
@@ -40,6 +41,31 @@ def test_bad_input_gets_a_short_message_and_leaves_nothing(arguments, message, t
     assert "Traceback" not in result.stderr
     assert len(result.stderr.splitlines()) <= 5
     assert not list(tmp_path.iterdir())
+
+
+EXPERIMENT = "defaults:\n  - override /arch: scoff\nalgo:\n  lr: 3e-4\n"
+
+
+def with_experiment(tmp_path, name, text, *arguments):
+    folder = tmp_path / "études" / "experiment"
+    folder.mkdir(parents=True)
+    (folder / f"{name}.yaml").write_bytes(text.encode())
+    return run_command(
+        "--config-dir", folder.parent, f"experiment={name}", *arguments, cwd=tmp_path
+    )
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff# @package _global_\n", "# Étude\n---\n"])
+def test_an_experiment_file_is_read_as_people_save_it(start, tmp_path):
+    text = (start + EXPERIMENT).replace("\n", "\r\n")
+    config = yaml.safe_load(with_experiment(tmp_path, "mine", text, "--cfg", "job").stdout)
+    assert (config["arch"]["name"], config["algo"]["lr"]) == ("scoff", 3e-4)
+
+
+def test_a_users_file_is_not_shadowed_by_a_built_in_one(tmp_path):
+    result = with_experiment(tmp_path, "debug", EXPERIMENT)
+    assert result.returncode == 1
+    assert "have the same name" in result.stderr
 
 
 def test_a_default_run_uses_no_network_and_no_heavy_package(tmp_path):

@@ -38,7 +38,7 @@ class Game:
             self._engine.start(0, seed=np.random.RandomState(seed).randint(0, 2**31))
             self._actions = _action_vectors(self._engine, substrate)
         except ValueError as error:
-            raise substrate.cannot_build(error) from error
+            raise substrate.unplayable(error) from error
         self._running = dmlab2d.RUNNING
         self._substrate = substrate
         self._players = np.arange(len(substrate.roles))
@@ -55,7 +55,10 @@ class Game:
     def step(self, actions: np.ndarray) -> None:
         """Advances one frame on `actions[player]`, indices into the substrate's action set."""
         self._engine.act_discrete(self._actions[self._players, actions].sum(axis=0))
-        status, _ = self._engine.advance()
+        try:
+            status, _ = self._engine.advance()
+        except RuntimeError as error:
+            raise self._substrate.unplayable(error) from error
         if status != self._running:
             self.terminated = self._engine.read_property("gameOver") == "true"
             self.truncated = not self.terminated

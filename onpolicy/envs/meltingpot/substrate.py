@@ -2,6 +2,7 @@
 
 import copy
 import random
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,9 +38,11 @@ class Substrate:
     def __reduce__(self) -> tuple[Any, ...]:
         return Substrate, (self.name, self.roles, self.frame_cap)
 
-    def cannot_build(self, cause: Exception) -> UserError:
+    def unplayable(self, cause: Exception) -> UserError:
         """Melting Pot checks a list of roles only by failing, in Python or in Lua."""
-        reason = str(cause).strip().partition("stack traceback")[0].strip()
+        # Lua's errors come with a stack trace, colours and a source position.
+        reason = re.split(r"stack trace-?back", str(cause))[0]
+        reason = re.split(r"\.lua:\d+:|\x1b\[0;0m", reason)[-1].strip()
         return UserError(
             f"{self.name} cannot be played with these {len(self.roles)} roles (its default has "
             f"{len(self.config.default_player_roles)}). Melting Pot said: {reason or repr(cause)}"
@@ -61,7 +64,7 @@ class Substrate:
             if random.getstate() == seeded_state:
                 self._fixed_settings = settings
         except (AssertionError, LookupError, ValueError) as error:
-            raise self.cannot_build(error) from error
+            raise self.unplayable(error) from error
         finally:
             random.setstate(callers_state)
         return settings

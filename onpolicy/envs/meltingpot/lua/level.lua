@@ -6,6 +6,10 @@
 jit.off()
 pairs = require 'ordered_pairs'
 
+-- Some levels print notes for their authors on every reset.
+require('common.log').setLogLevel('ERROR')
+print = function() end
+
 return function(request)
   local levelFolder, shortcuts = request:gsub(' with shortcuts$', '')
   local script = assert(package.searchpath(levelFolder .. '/init', package.path))
