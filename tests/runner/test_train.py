@@ -1,7 +1,9 @@
 import json
+import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -139,3 +141,11 @@ def test_training_on_cuda(arch, tmp_path):
     assert (
         max(row["train/first_ratio_error"] for row in read_rows(tmp_path / "metrics.jsonl")) < 1e-4
     )
+
+
+def test_every_metric_is_documented(tmp_path):
+    run(tmp_path)
+    manual = (Path(__file__).parents[2] / "docs" / "runs.md").read_text()
+    logged = {name for row in read_rows(tmp_path / "metrics.jsonl") for name in row}
+    names = {re.sub(r"\d+$", "<i>", name) for name in logged}
+    assert {name for name in names if f"`{name}`" not in manual} == set()

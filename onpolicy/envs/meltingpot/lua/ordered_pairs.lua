@@ -11,18 +11,25 @@ local function numbersFirst(a, b)
   return type(a) == 'number'
 end
 
-return function(t)
-  local strings, others = false, false
+local function needsSorting(t)
   for key in next, t do
-    if type(key) == 'string' then strings = true else others = true end
+    if type(key) == 'string' then return next(t, (next(t))) ~= nil end
   end
-  if not strings then return next, t, nil end
+  return false
+end
 
-  local keys, position = {}, 0
-  for key in next, t do keys[#keys + 1] = key end
-  sort(keys, others and numbersFirst or nil)
+return function(t)
+  if not needsSorting(t) then return next, t, nil end
+
+  local keys, count, order, position = {}, 0, nil, 0
+  for key in next, t do
+    count = count + 1
+    keys[count] = key
+    if type(key) ~= 'string' then order = numbersFirst end
+  end
+  sort(keys, order)
   return function()
-    for i = position + 1, #keys do
+    for i = position + 1, count do
       local value = rawget(t, keys[i])
       -- The loop's body may have removed this entry.
       if value ~= nil then
