@@ -17,7 +17,10 @@ class Plain(Core):
         self.register_buffer("initial", torch.zeros(self.state_shape), persistent=False)
 
     def embed(self, features: Tensor) -> Tensor:
-        # Without the norm this layer's mean grows until it saturates the cell's gates.
+        # Features are all positive. Without centring and a norm, this layer's constant part grows
+        # until it drowns what is seen and saturates the cell's gates.
+        if features.shape[1] > 1:
+            features = features - features.mean(1, keepdim=True)
         inputs = self.linear(features.flatten(1)).float()
         return nn.functional.layer_norm(inputs, inputs.shape[-1:]).relu()[:, None]
 
