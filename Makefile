@@ -35,5 +35,5 @@ lint: $(READY) ## Run ruff, mypy and the import rule
 bench: $(READY) ## Measure speed against the stock environment and BenchMARL, and memory
 	$(BIN)/onpolicy-bench $(ARGS)
 
-learning: $(READY) ## Train the four architectures on territory__rooms, three seeds each
-	$(BIN)/onpolicy-train -m arch=baseline,entropy,rim,scoff seed=0,1,2 threads=1 $(ARGS)
+learning: $(READY) ## Train the four architectures on territory__rooms, two seeds each
+	$(BIN)/onpolicy-train -m arch=baseline,entropy,rim,scoff seed=0,10 threads=1 $(ARGS)

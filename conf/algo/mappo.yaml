@@ -1,11 +1,13 @@
 name: mappo                # the critic sees WORLD.RGB
 policies: shared           # shared, per_role, per_agent
-rollout_length: 64
+rollout_length: 128
 chunk_length: 8            # steps that gradients flow back through
 epochs: 2
-minibatches: 4
-gamma: 0.99
-gae_lambda: 0.98
+minibatches: 8
+# A short run gives the critic few episodes, and its errors then outweigh delayed rewards. These
+# two lean on it little. For millions of steps, the usual values are 0.99 and 0.95.
+gamma: 0.97
+gae_lambda: 1.0
 normalize_advantages: true
 clip: 0.2
 value_clip: 0.2            # in normalised units; null: no clipping
@@ -16,5 +18,5 @@ lr: 5.0e-4
 critic_lr: ${.lr}
 adam_eps: 1.0e-5
 max_grad_norm: 10.0
-lr_schedule: constant      # constant, or linear or cosine down to zero
+lr_schedule: linear        # constant, or linear or cosine down to zero
 entropy_schedule: constant

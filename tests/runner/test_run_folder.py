@@ -65,7 +65,7 @@ def test_damage_is_named_and_nothing_is_overwritten(folder, name, damage, messag
 
 
 def test_another_configuration_is_refused(folder):
-    assert_refused(folder, "algo.gamma is 0.99 there and 0.5 here", "algo.gamma=0.5")
+    assert_refused(folder, "algo.gamma is 0.97 there and 0.5 here", "algo.gamma=0.5")
     assert_refused(folder, "seed is 0 there and 1 here", "seed=1")
 
 
