@@ -77,7 +77,7 @@ def test_a_second_process_is_kept_out(folder):
 def test_a_run_stored_in_format_1_is_found_and_continued(tmp_path, monkeypatch):
     """It stopped after two of four updates. Its default folder must stay the same, too."""
     monkeypatch.chdir(tmp_path)
-    folder = Path("runs/collaborative_cooking__cramped/rim-mappo-HASH/seed0")
+    folder = Path("runs/collaborative_cooking__cramped/rim-mappo-a5f0abdd/seed0")
     shutil.copytree(Path(__file__).with_name("format_1"), folder)
     before = {name: (folder / name).read_text() for name in ("metrics.jsonl", "episodes.jsonl")}
     tiny = [
