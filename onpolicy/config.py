@@ -110,6 +110,7 @@ class AlgoConfig:
     minibatches: PositiveInt
     gamma: Fraction
     gae_lambda: Fraction
+    past_reward_baseline: bool
     normalize_advantages: bool
     clip: PositiveFloat
     value_clip: PositiveFloat | None

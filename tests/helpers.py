@@ -63,7 +63,9 @@ class CountingEnv:
 
 
 def make_learner(env, *overrides):
-    config = compose([*SMALL, f"env.num_envs={env.num_envs}", "algo.lr_schedule=constant", *overrides])
+    config = compose(
+        [*SMALL, f"env.num_envs={env.num_envs}", "algo.lr_schedule=constant", *overrides]
+    )
     learner = Learner(config, env, choose_hardware(config))
     learner.collector.start()
     return learner

@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 name: entropy
-entropy_coef: 0.003
+entropy_coef: 0.002

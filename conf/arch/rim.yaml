@@ -1,6 +1,6 @@
 name: rim
 core: rim
-entropy_coef: 0.003
+entropy_coef: 0.002
 cell: gru         # gru, lstm
 input_size: 64    # what a unit reads, over all heads
 hidden_size: 36   # of each unit

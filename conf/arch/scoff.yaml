@@ -1,6 +1,6 @@
 name: scoff
 core: scoff
-entropy_coef: 0.003
+entropy_coef: 0.002
 cell: gru         # gru, lstm
 input_size: 64    # what an object file reads, over all heads
 hidden_size: 68   # of each object file

@@ -68,6 +68,8 @@ class Rollout:
         self.actions = zeros(length, agent_count, dtype=torch.int64)
         self.log_probs = zeros(length, agent_count)
         self.rewards = zeros(length, agent_count)
+        # The discounted sum of the episode's rewards before each step, latest counting most.
+        self.past_rewards = zeros(length, agent_count)
         self.terminated = zeros(length, dtype=torch.bool)
         self.truncated = zeros(length, dtype=torch.bool)
         self.values = zeros(length, agent_count)

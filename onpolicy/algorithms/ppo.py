@@ -5,7 +5,7 @@ from torch import Tensor
 
 from onpolicy.algorithms import losses
 from onpolicy.algorithms.buffer import Chunks, Memory, Rollout
-from onpolicy.algorithms.returns import generalized_advantages, standardize
+from onpolicy.algorithms.returns import generalized_advantages, remove_predictable, standardize
 from onpolicy.algorithms.schedules import schedule_factor
 from onpolicy.config import AlgoConfig
 from onpolicy.envs.protocol import Observation
@@ -34,9 +34,13 @@ class Ppo:
         explained = 1 - (returns - rollout.values).var(correction=0) / (
             returns.var(correction=0) + 1e-8
         )
+        by_policy = self.actor.split(advantages, 2)
+        if config.past_reward_baseline:
+            past_rewards = self.actor.split(rollout.past_rewards, 2)
+            by_policy = list(map(remove_predictable, by_policy, past_rewards))
         if config.normalize_advantages:
-            by_policy = [standardize(own) for own in self.actor.split(advantages, 2)]
-            advantages = self.actor.join(by_policy, 2)
+            by_policy = list(map(standardize, by_policy))
+        advantages = self.actor.join(by_policy, 2)
 
         # Values are clipped around what the critic outputs now. Only PopArt changes that.
         old_values = self.critic.normalize(rollout.values)

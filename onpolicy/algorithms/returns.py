@@ -27,5 +27,16 @@ def generalized_advantages(
     return advantages
 
 
+def remove_predictable(advantages: Tensor, predictor: Tensor) -> Tensor:
+    """Subtracts the least-squares fit on a predictor that was known before each action.
+
+    Like any baseline that does not depend on the action, this lowers the policy gradient's
+    variance and leaves its expectation.
+    """
+    centred = predictor - predictor.mean()
+    slope = (advantages * centred).mean() / (centred.square().mean() + 1e-8)
+    return advantages - slope * centred
+
+
 def standardize(advantages: Tensor) -> Tensor:
     return (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-5)

@@ -15,7 +15,8 @@ from onpolicy.runner.episodes import Episode, EpisodeTracker
 class Collector:
     """Episodes and recurrent states run on from one rollout to the next."""
 
-    def __init__(self, env: VectorEnv, agents: Agents, rollout: Rollout) -> None:
+    def __init__(self, env: VectorEnv, agents: Agents, rollout: Rollout, gamma: float) -> None:
+        self.gamma = gamma
         self.env = env
         self.actor, self.critic = agents.actor, agents.critic
         self.rollout = rollout
@@ -23,6 +24,7 @@ class Collector:
         self.atlas = torch.tensor(env.atlas.pixels, device=rollout.device)
         self._actor_state = self.actor.blank_state(env.num_envs)
         self._critic_state = self.critic.blank_state(env.num_envs)
+        self._past_rewards = torch.zeros_like(rollout.rewards[0])
 
     def start(self) -> None:
         """Starts the envs: afresh, or where a loaded state left them."""
@@ -49,6 +51,9 @@ class Collector:
             rollout.terminated[time] = torch.from_numpy(step.terminated)
             rollout.truncated[time] = torch.from_numpy(step.truncated)
             self._store_observation(time + 1, step.observation, step.terminated | step.truncated)
+            rollout.past_rewards[time] = self._past_rewards
+            self._past_rewards = self.gamma * self._past_rewards + rollout.rewards[time]
+            self._past_rewards *= ~rollout.starts[time + 1, :, None]
             if step.truncated.any():
                 self._finals[time] = step.final
             episodes += self.tracker.record(actions, step)
@@ -116,6 +121,7 @@ class Collector:
             "atlas": self.atlas,
             "actor_state": self._actor_state.clone(),
             "critic_state": self._critic_state.clone(),
+            "past_rewards": self._past_rewards,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -123,3 +129,4 @@ class Collector:
         self.env.atlas.encode(state["atlas"].numpy())
         self._actor_state = state["actor_state"].to(self.rollout.device)
         self._critic_state = state["critic_state"].to(self.rollout.device)
+        self._past_rewards = state["past_rewards"].to(self.rollout.device)

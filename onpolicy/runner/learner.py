@@ -37,7 +37,7 @@ class Learner:
             algo.chunk_length,
             hardware.device,
         )
-        self.collector = Collector(env, self.agents, self.rollout)
+        self.collector = Collector(env, self.agents, self.rollout, algo.gamma)
         self.ppo = Ppo(self.agents, algo, config.arch.entropy_coef)
 
     @property

@@ -47,6 +47,7 @@ def _measure(substrates: list[str], parts: list[str]) -> Iterator[dict[str, Any]
     if "memory" in parts:
         with tempfile.TemporaryDirectory() as folder:
             command = [sys.executable, "-m", "onpolicy.scripts.train", f"run_dir='{folder}'"]
+            command.append("total_steps=30000")  # Every env has been rebuilt by then.
             yield {"work": "default run", "peak_gb": peak_bytes(command) / 1e9}
 
 

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onpolicy.algorithms.returns import generalized_advantages
+from onpolicy.algorithms.returns import generalized_advantages, remove_predictable
 
 
 @pytest.mark.parametrize(("truncated", "target"), [(True, 10.9), (False, 1.0)])
@@ -12,6 +12,15 @@ def test_a_time_limit_bootstraps_and_the_games_end_does_not(truncated, target):
     one, flag = torch.ones(1, 1, 1), torch.tensor([[truncated]])
     advantage = generalized_advantages(one, 3 * one, 10 * one, ~flag, flag, 0.99, 0.95)
     assert advantage.item() + 3 == pytest.approx(target)
+
+
+def test_what_is_removed_is_the_least_squares_line_about_its_mean():
+    predictor = torch.rand(200, dtype=torch.float64)
+    advantages = 3 * predictor + torch.randn(200)
+    line = np.polyval(np.polyfit(predictor, advantages, 1), predictor.numpy())
+    expected = advantages.numpy() - line + line.mean()
+    np.testing.assert_allclose(remove_predictable(advantages, predictor), expected, atol=1e-5)
+    assert torch.equal(remove_predictable(advantages, 0 * predictor), advantages)
 
 
 @given(st.integers(0, 1000), st.floats(0, 1), st.floats(0, 1))

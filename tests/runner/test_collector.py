@@ -14,6 +14,14 @@ def test_returns_are_reported_under_their_own_env_and_agent():
     ]
 
 
+def test_past_rewards_leave_out_the_present_and_other_episodes():
+    learner = make_learner(CountingEnv(length=3), "algo.gamma=0.5")
+    collect(learner)
+    collect(learner)
+    # Agent 2 of env 0 earns 2 a step, and this rollout begins one step into an episode.
+    assert learner.rollout.past_rewards[:5, 0, 2].tolist() == [2, 3, 0, 2, 3]
+
+
 def test_each_seat_is_played_by_its_own_policy_with_its_own_odds():
     learner = make_learner(CountingEnv(64, ("a", "b", "b", "a", "c")), "algo.policies=per_role")
     odds = torch.tensor([[0.7, 0.1, 0.1, 0.1], [0.1, 0.5, 0.3, 0.1], [0.05, 0.05, 0.1, 0.8]])

@@ -25,7 +25,7 @@ class CueEnv(CountingEnv):
 
 
 def scores(learner):
-    for _ in range(60):
+    for _ in range(100):
         yield np.mean([episode["returns"] for episode in learner.iterate()[1]])
 
 

@@ -51,7 +51,7 @@ def test_what_a_run_leaves(tmp_path, monkeypatch, capsys):
     assert summary["per_capita_return"] == pytest.approx(total / 28)
     assert summary == json.loads((folder / "summary.json").read_text())
     assert (summary["format_version"], summary["env_steps"]) == (1, 128)
-    assert yaml.safe_load((folder / "config.yaml").read_text())["algo"]["critic_lr"] == 5e-4
+    assert yaml.safe_load((folder / "config.yaml").read_text())["algo"]["critic_lr"] == 1e-3
     assert (folder / "learning_curve.png").read_bytes().startswith(b"\x89PNG")
 
 

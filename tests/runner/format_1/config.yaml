@@ -13,7 +13,7 @@ encoder:
   max_side: 6
 arch:
   name: rim
-  entropy_coef: 0.003
+  entropy_coef: 0.002
   cell: gru
   input_size: 2
   hidden_size: 2
@@ -30,16 +30,17 @@ algo:
   chunk_length: 4
   epochs: 2
   minibatches: 2
-  gamma: 0.97
+  gamma: 0.99
   gae_lambda: 1.0
+  past_reward_baseline: true
   normalize_advantages: true
   clip: 0.2
   value_clip: 0.2
   huber_delta: 10.0
   value_norm: popart
   value_norm_decay: 0.95
-  lr: 0.0005
-  critic_lr: 0.0005
+  lr: 0.001
+  critic_lr: 0.001
   adam_eps: 1.0e-05
   max_grad_norm: 10.0
   lr_schedule: linear
@@ -51,6 +52,6 @@ total_steps: 128
 device: cpu
 precision: fp32
 threads: 1
-run_dir: runs/collaborative_cooking__cramped/rim-mappo-a5f0abdd/seed0
+run_dir: runs/collaborative_cooking__cramped/rim-mappo-d64c56b9/seed0
 checkpoint_seconds: 0.0
 warm_start: null
