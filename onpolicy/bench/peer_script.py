@@ -55,15 +55,16 @@ def benchmarl(config: dict[str, Any]) -> float:
             update_ends.append(time.process_time())
 
     with tempfile.TemporaryDirectory() as settings.save_folder:
-        Experiment(
+        experiment = Experiment(
             task=task,
             algorithm_config=MappoConfig.get_from_yaml(),
             model_config=_benchmarl_network(config),
             critic_model_config=_benchmarl_network(config),
             seed=config["seed"],
             config=settings,
-            callbacks=[Clock()],
-        ).run()
+        )
+        experiment.callbacks.append(Clock())  # The constructor would try to pickle it.
+        experiment.run()
     return float((len(update_ends) - 1) * batch / (update_ends[-1] - update_ends[0]))
 
 

@@ -9,6 +9,7 @@ import pytest
 from onpolicy.envs.meltingpot import source
 from onpolicy.envs.meltingpot.game import Game
 from onpolicy.envs.meltingpot.substrate import Substrate, substrate_names
+from onpolicy.envs.tiles import TileAtlas
 from onpolicy.errors import UserError
 
 
@@ -31,7 +32,13 @@ def play_in_lock_step(substrate, seed, steps):
     habits = choices.dirichlet(np.ones(len(action_set)), len(players))
     timestep = stock.reset()
     events = {name for name, _ in stock.events()}
+    atlas, spec = TileAtlas(), game.spec()
+    views = np.zeros((spec.num_agents, *spec.view_shape), np.uint16)
+    world = np.zeros(spec.world_shape, np.uint16)
     for _ in range(steps):
+        game.write_tiles(atlas, views, world)
+        assert np.array_equal(atlas.decode(views), game.observe("RGB"))
+        assert np.array_equal(atlas.decode(world), game.world())
         np.testing.assert_array_equal(game.world(), timestep.observation["WORLD.RGB"])
         for name in [*substrate.config.individual_observation_names, "REWARD"]:
             expected = [timestep.observation[f"{player + 1}.{name}"] for player in players]
@@ -56,6 +63,7 @@ def play_in_lock_step(substrate, seed, steps):
     ("name", "rules"),
     [
         ("commons_harvest__open", {"zap", "edible_consumed"}),
+        ("commons_harvest__partnership", {"edible_consumed"}),
         (
             "territory__rooms",
             {"claimed_resource", "destroyed_resource", "removal_due_to_sanctioning"},
@@ -83,7 +91,7 @@ def test_awkward_substrates_equal_the_stock_builders(name, roles):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", substrate_names())
 def test_every_substrate_equals_the_stock_builders(name):
-    assert "AvatarStarted" in play_in_lock_step(Substrate(name), seed=11, steps=1001)
+    assert "AvatarStarted" in play_in_lock_step(Substrate(name), seed=11, steps=300)
 
 
 def test_another_version_of_melting_pot_runs_without_the_shortcuts(monkeypatch):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from onpolicy.envs.meltingpot import source
+from onpolicy.envs.meltingpot.stacks import StackTable
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.protocol import EnvSpec
-from onpolicy.envs.tiles import TILE
+from onpolicy.envs.tiles import TILE, TileAtlas
 
 _LEVEL_SCRIPT = Path(__file__).parent / "lua" / "level.lua"
 
@@ -49,6 +50,7 @@ class Game:
             name: [f"{player + 1}.{name}" for player in self._players]
             for name in ("RGB", "REWARD", *self.extra_names)
         }
+        self._stacks = StackTable(self._engine.observation("WORLD.RGB.STACKS").shape[-1])
         self.terminated = False
         self.truncated = False
 
@@ -69,6 +71,14 @@ class Game:
 
     def world(self) -> np.ndarray:
         return np.asarray(self._engine.observation("WORLD.RGB"))
+
+    def write_tiles(self, atlas: TileAtlas, views: np.ndarray, world: np.ndarray) -> None:
+        """Writes the ids of `observe("RGB")` and `world()`. Give a game the same atlas each time."""
+        for key, ids in zip([*self._keys["RGB"], "WORLD.RGB"], [*views, world], strict=True):
+            stacks = self._engine.observation(f"{key}.STACKS")
+            if not self._stacks.look_up(stacks, ids):
+                ids[:] = atlas.encode(self._engine.observation(key))
+                self._stacks.learn(stacks, ids)
 
     def spec(self) -> EnvSpec:
         view, world = self.observe("RGB").shape[1:], self.world().shape

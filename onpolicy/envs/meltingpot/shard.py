@@ -72,8 +72,7 @@ class Shard:
 
     def _write(self, env: int, frame: np.ndarray) -> None:
         game = self._games[env]
-        frame["views"] = self._atlas.encode(game.observe("RGB"))
-        frame["world"] = self._atlas.encode(game.world())
+        game.write_tiles(self._atlas, frame["views"], frame["world"])
         if extras := [game.observe(name) for name in game.extra_names]:
             frame["extras"] = np.hstack([extra.reshape(len(extra), -1) for extra in extras])
 

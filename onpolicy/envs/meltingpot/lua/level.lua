@@ -15,6 +15,7 @@ return function(request)
   local script = assert(package.searchpath(levelFolder .. '/init', package.path))
   package.path = script:gsub('init%.lua$', '?.lua;') .. package.path
   local api = dofile(script)
+  require('sprite_stacks')(api)
   if shortcuts > 0 then require 'shortcuts' end
 
   -- dmlab2d reports the frame cap and the game's own end alike.

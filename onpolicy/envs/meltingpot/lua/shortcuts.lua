@@ -73,6 +73,37 @@ function BaseSimulation:update()
   for _, component in ipairs(self._updating) do component:update() end
 end
 
+function BaseSimulation:discreteActions(actions)
+  if not self._acting then
+    self._acting = {}
+    for _, avatar in pairs(self._variables.avatarObjects) do
+      for _, component in ipairs(avatar:getComponents()) do
+        if component.discreteActions then table.insert(self._acting, component) end
+      end
+    end
+  end
+  for _, component in ipairs(self._acting) do component:discreteActions(actions) end
+end
+
+-- Commons harvest's empty sites set their state on every frame. It can change only with the count
+-- of apples nearby, or when the site's own apple is eaten.
+if components.DensityRegrow and components.Neighborhoods then
+  local Site = components.DensityRegrow
+  local update, onStateChange = Site.update, Site.onStateChange
+  function Site:update()
+    self._piece = self._piece or self.gameObject:getPiece()
+    local nearby = self._variables.pieceToNumNeighbors[self._piece]
+    if nearby ~= self._nearby then
+      self._nearby = nearby
+      update(self)
+    end
+  end
+  function Site:onStateChange(oldState)
+    if oldState == self._config.liveState then self._nearby = nil end
+    onStateChange(self, oldState)
+  end
+end
+
 -- Territory's indicators set their state on every frame. It can change only with the resource's
 -- status, because whatever changes a resource's owner also makes it inactive.
 if components.RewardIndicator then
