@@ -17,8 +17,9 @@ class Ppo:
         self.actor, self.critic = agents.actor, agents.critic
         self.config = config
         self.entropy_coef = entropy_coef
+        fused = agents.actor.order.is_cpu or None  # Elsewhere, torch's default.
         self.optimizers: dict[Team, torch.optim.Adam] = {
-            team: torch.optim.Adam(team.parameters(), lr, eps=config.adam_eps, foreach=True)
+            team: torch.optim.Adam(team.parameters(), lr, eps=config.adam_eps, fused=fused)
             for team, lr in ((self.actor, config.lr), (self.critic, config.critic_lr))
         }
 

@@ -53,7 +53,7 @@ class Encoder(nn.Module):
         if self.extras is not None:
             # Inventories run into the hundreds, so they enter on a logarithmic scale.
             scaled = torch.sign(extras) * torch.log1p(extras.abs())
-            features = features + self.extras(scaled)[:, :, None, None]
+            features += self.extras(scaled)[:, :, None, None]
         features = features.relu_()
         if features.shape[2:] != self.grid:
             features = functional.adaptive_avg_pool2d(features, self.grid)

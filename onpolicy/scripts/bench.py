@@ -36,8 +36,8 @@ def _measure(substrates: list[str], parts: list[str]) -> Iterator[dict[str, Any]
     from onpolicy.bench.peers import peer_rate
 
     for substrate in substrates if "env" in parts else []:
-        ours = {envs: env_rate(_work(substrate, 16_000, f"env.num_envs={envs}")) for envs in (1, 8)}
-        theirs = peer_rate("stock", _work(substrate, 8_000))
+        ours = {envs: env_rate(_work(substrate, 24_000, f"env.num_envs={envs}")) for envs in (1, 8)}
+        theirs = peer_rate("stock", _work(substrate, 6_000))
         for envs, rate in ours.items():
             yield _comparison(f"env x{envs}", substrate, rate, "stock", theirs)
     for substrate in substrates if "train" in parts else []:

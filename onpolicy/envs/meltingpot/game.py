@@ -73,7 +73,7 @@ class Game:
         return np.asarray(self._engine.observation("WORLD.RGB"))
 
     def write_tiles(self, atlas: TileAtlas, views: np.ndarray, world: np.ndarray) -> None:
-        """Writes the ids of `observe("RGB")` and `world()`. Give a game the same atlas each time."""
+        """Writes the ids of `observe("RGB")` and `world()`. Always pass the same atlas."""
         for key, ids in zip([*self._keys["RGB"], "WORLD.RGB"], [*views, world], strict=True):
             stacks = self._engine.observation(f"{key}.STACKS")
             if not self._stacks.look_up(stacks, ids):

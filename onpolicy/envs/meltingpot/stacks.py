@@ -9,7 +9,7 @@ _GOLDEN_RATIO = np.uint32(0x9E3779B1)
 
 
 class StackTable:
-    """For one episode, because each engine numbers its sprites anew. When full it learns no more."""
+    """For one episode, since each engine numbers its sprites anew. Once full, it learns no more."""
 
     def __init__(self, layers: int) -> None:
         self._slots = np.full(2**_SLOT_BITS, -1, np.int16)
