@@ -50,7 +50,8 @@ class Game:
             name: [f"{player + 1}.{name}" for player in self._players]
             for name in ("RGB", "REWARD", *self.extra_names)
         }
-        self._stacks = StackTable(self._engine.observation("WORLD.RGB.STACKS").shape[-1])
+        self._stack_keys = [f"{key}.STACKS" for key in (*self._keys["RGB"], "WORLD.RGB")]
+        self._stacks = StackTable(self._engine.observation(self._stack_keys[0]).shape[-1])
         self.terminated = False
         self.truncated = False
 
@@ -74,10 +75,10 @@ class Game:
 
     def write_tiles(self, atlas: TileAtlas, views: np.ndarray, world: np.ndarray) -> None:
         """Writes the ids of `observe("RGB")` and `world()`. Always pass the same atlas."""
-        for key, ids in zip([*self._keys["RGB"], "WORLD.RGB"], [*views, world], strict=True):
-            stacks = self._engine.observation(f"{key}.STACKS")
+        for key, ids in zip(self._stack_keys, [*views, world], strict=True):
+            stacks = self._engine.observation(key)
             if not self._stacks.look_up(stacks, ids):
-                ids[:] = atlas.encode(self._engine.observation(key))
+                ids[:] = atlas.encode(self._engine.observation(key.removesuffix(".STACKS")))
                 self._stacks.learn(stacks, ids)
 
     def spec(self) -> EnvSpec:

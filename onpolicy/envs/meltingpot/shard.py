@@ -73,8 +73,11 @@ class Shard:
     def _write(self, env: int, frame: np.ndarray) -> None:
         game = self._games[env]
         game.write_tiles(self._atlas, frame["views"], frame["world"])
-        if extras := [game.observe(name) for name in game.extra_names]:
-            frame["extras"] = np.hstack([extra.reshape(len(extra), -1) for extra in extras])
+        extras, start = frame["extras"], 0
+        for name in game.extra_names:
+            values = game.observe(name).reshape(len(extras), -1)
+            extras[:, start : start + values.shape[1]] = values
+            start += values.shape[1]
 
     def _new_tiles(self) -> np.ndarray:
         tiles = self._atlas.pixels[self._reported :]

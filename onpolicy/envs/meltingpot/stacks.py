@@ -5,71 +5,68 @@ import numpy as np
 
 _SLOT_BITS = 13
 _CAPACITY = 2 ** (_SLOT_BITS - 1)
-_GOLDEN_RATIO = np.uint32(0x9E3779B1)
+_MASK = 2**_SLOT_BITS - 1
+_GOLDEN_RATIO = 0x9E3779B1
 
 
 class StackTable:
     """For one episode, since each engine numbers its sprites anew. Once full, it learns no more."""
 
     def __init__(self, layers: int) -> None:
-        self._slots = np.full(2**_SLOT_BITS, -1, np.int16)
-        self._stacks = np.empty((_CAPACITY, layers), np.int32)
-        self._ids = np.empty(_CAPACITY, np.uint16)
-        self._size = 0
+        self._slots = np.zeros(2**_SLOT_BITS, np.uint16)  # an entry's index; 0 for none
+        # A record type, because numba then knows the number of layers and unrolls its loops.
+        entry = np.dtype([("stack", np.int32, (layers,)), ("id", np.int32)])
+        self._entries = np.empty(_CAPACITY, entry)
+        self._size = 1
 
     def look_up(self, stacks: np.ndarray, ids: np.ndarray) -> bool:
         """Fills `ids[row, column]` for `stacks[row, column, layer]`, if all of them are known."""
-        return _look_up(stacks, ids, self._slots, self._stacks, self._ids)
+        return _look_up(stacks, ids, self._slots, self._entries)
 
     def learn(self, stacks: np.ndarray, ids: np.ndarray) -> None:
-        self._size = _learn(stacks, ids, self._slots, self._stacks, self._ids, self._size)
+        self._size = _learn(stacks, ids, self._slots, self._entries, self._size)
 
 
-@numba.njit(cache=True)
-def _look_up(
-    stacks: np.ndarray, ids: np.ndarray, slots: np.ndarray, known: np.ndarray, known_ids: np.ndarray
-) -> bool:
+# Without `_nrt=False`, counting references to the arrays takes nine tenths of the time.
+@numba.njit(cache=True, _nrt=False)
+def _look_up(stacks: np.ndarray, ids: np.ndarray, slots: np.ndarray, entries: np.ndarray) -> bool:
     for row in range(stacks.shape[0]):
         for column in range(stacks.shape[1]):
-            entry = slots[_slot(stacks, row, column, slots, known)]
-            if entry < 0:
+            entry = slots[_slot(stacks, row, column, slots, entries)]
+            if entry == 0:
                 return False
-            ids[row, column] = known_ids[entry]
+            ids[row, column] = entries[entry]["id"]
     return True
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, _nrt=False)
 def _learn(
-    stacks: np.ndarray,
-    ids: np.ndarray,
-    slots: np.ndarray,
-    known: np.ndarray,
-    known_ids: np.ndarray,
-    size: int,
+    stacks: np.ndarray, ids: np.ndarray, slots: np.ndarray, entries: np.ndarray, size: int
 ) -> int:
     for row in range(stacks.shape[0]):
         for column in range(stacks.shape[1]):
-            slot = _slot(stacks, row, column, slots, known)
-            if slots[slot] < 0 and size < _CAPACITY:
+            slot = _slot(stacks, row, column, slots, entries)
+            if slots[slot] == 0 and size < _CAPACITY:
                 for layer in range(stacks.shape[2]):
-                    known[size, layer] = stacks[row, column, layer]
-                slots[slot], known_ids[size] = size, ids[row, column]
+                    entries[size]["stack"][layer] = stacks[row, column, layer]
+                entries[size]["id"] = ids[row, column]
+                slots[slot] = size
                 size += 1
     return size
 
 
 @numba.njit(inline="always")
-def _slot(stacks: np.ndarray, row: int, column: int, slots: np.ndarray, known: np.ndarray) -> int:
+def _slot(stacks: np.ndarray, row: int, column: int, slots: np.ndarray, entries: np.ndarray) -> int:
     """The slot that holds a stack, or the empty one where it would go."""
-    digest = 0
-    for layer in range(stacks.shape[2]):
+    layers, digest = len(entries[0]["stack"]), 0
+    for layer in range(layers):
         digest = digest * 33 + stacks[row, column, layer]
-    slot = (digest * _GOLDEN_RATIO >> (32 - _SLOT_BITS)) & (len(slots) - 1)
-    while slots[slot] >= 0:
+    slot = digest * _GOLDEN_RATIO >> (32 - _SLOT_BITS) & _MASK
+    while slots[slot]:
         difference = 0
-        for layer in range(stacks.shape[2]):
-            difference |= stacks[row, column, layer] ^ known[slots[slot], layer]
+        for layer in range(layers):
+            difference |= stacks[row, column, layer] ^ entries[slots[slot]]["stack"][layer]
         if difference == 0:
             break
-        slot = (slot + 1) & (len(slots) - 1)
-    return int(slot)
+        slot = (slot + 1) & _MASK
+    return slot

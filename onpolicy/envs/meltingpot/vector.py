@@ -89,6 +89,8 @@ class Dmlab2dEnv:
     def _read(self, field: str, wanted: np.ndarray) -> Observation[np.ndarray]:
         """Copies out the wanted envs' frames, turning each shard's ids into the atlas's."""
         frames = self._records[field]
+        if not wanted.any():
+            return Observation(*(frames[name][:0] for name in Observation._fields))
         views, world = [], []
         for share, atlas_ids in zip(self._shares, self._atlas_ids, strict=True):
             envs = share.start + np.flatnonzero(wanted[share.start : share.stop])
