@@ -120,13 +120,17 @@ end
 -- Allelopathic harvest's berries each count the berries of their colour on every frame.
 -- They all have the same rates, and ripening does not change the count.
 if components.Regrowth then
-  local getProbability, probability, countedAt = components.Regrowth.getProbability, {}, {}
-  function components.Regrowth:getProbability()
+  local random = require 'system.random'
+  local probability, countedAt = {}, {}
+  function components.Regrowth:update()
+    self._countdown = self._countdown - 1
+    if self._countdown > 0 then return end
     self._berry = self._berry or self.gameObject:getComponent('Berry')
-    local colour = self._berry:getBerryColorId()
+    local berry = self._berry
+    local colour = berry._variables.colorId
     if countedAt[colour] ~= frame then
-      probability[colour], countedAt[colour] = getProbability(self), frame
+      probability[colour], countedAt[colour] = self:getProbability(), frame
     end
-    return probability[colour]
+    if random:uniformReal(0, 1) < probability[colour] and not berry:isRipe() then berry:ripen() end
   end
 end
