@@ -21,8 +21,9 @@ setup(
         "filelock",
         "hydra-core>=1.3.2,<1.4",
         "joblib",
+        "llvmlite",
         "matplotlib>=3.7",
-        "numba>=0.60",
+        "numba>=0.63",
         "numpy",
         "pettingzoo>=1.24",
         "platformdirs",
@@ -31,6 +32,7 @@ setup(
         "pyyaml",
         "tensorboard",
         "tqdm",
+        "typing-extensions",
         "wandb>=0.19.10",
         # Melting Pot is fetched with pip. Its substrates import the rest.
         "pip",

@@ -31,6 +31,8 @@ _OPERATIONAL = (
     "env.backend",
     "env.workers",
 )
+# These count only when they are set, so stored runs that lack them keep their folders.
+_OPTIONAL = ("env.num_players", "env.map")
 
 
 @dataclass(frozen=True, config=_STRICT)
@@ -39,8 +41,11 @@ class EnvConfig:
     roles: list[str] | None
     frame_cap: PositiveInt | None
     num_envs: PositiveInt
-    backend: Literal["auto", "dmlab2d"]
+    backend: Literal["auto", "native", "dmlab2d"]
     workers: NonNegativeInt | Literal["auto"]
+    num_players: PositiveInt | None = None
+    map: str | None = None
+    parameters: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, config=_STRICT)
@@ -219,7 +224,7 @@ def identity(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for name, value in values.items():
         key = f"{prefix}{name}"
-        if key not in _OPERATIONAL:
+        if key not in _OPERATIONAL and not (key in _OPTIONAL and value is None):
             settings |= identity(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
     return settings
 

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 
+from onpolicy.envs.events import Event
 from onpolicy.envs.protocol import EnvSpec, Observation, Step
 from onpolicy.envs.tiles import TileAtlas
 from onpolicy.runner.hardware import choose_hardware
@@ -50,13 +51,16 @@ class CountingEnv:
     def rewards(self, actions):
         return 100.0 * self.envs + self.agents
 
-    def step(self, actions):
+    def step(self, actions, out=None):
         rewards = self.rewards(actions)
         self.clock += 1
         ended = self.clock % self.lengths == 0
         truncated = ended & (np.arange(self.num_envs) % 2 == 0)
         final = Observation(*(field[truncated] for field in self.observe()))
-        return Step(self.observe(), rewards, ended & ~truncated, truncated, final)
+        observation, events = self.observe(), np.zeros((*rewards.shape, len(Event)), np.int16)
+        for target, field in zip(out or (), observation, strict=False):
+            target[:] = field
+        return Step(observation, rewards, ended & ~truncated, truncated, final, events)
 
     def close(self):
         pass

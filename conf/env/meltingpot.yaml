@@ -1,6 +1,9 @@
 substrate: territory__rooms
-roles: null       # one role for each player; null: the substrate's default
-frame_cap: null   # the longest episode, in steps; null: the substrate's own
+roles: null        # one role for each player; null: the substrate's default
+num_players: null  # stretches the default roles; null: the substrate's own number
+map: null          # a map of your own, in the substrate's characters
+parameters: {}     # changes to components, as in +env.parameters.Zapper.beamLength=5
+frame_cap: null    # the longest episode, in steps; null: the substrate's own
 num_envs: 8
-backend: auto     # auto, dmlab2d
-workers: auto     # processes beside the main one; auto: one for each further core
+backend: auto      # auto, native, dmlab2d
+workers: auto      # processes or threads beside the main one; auto: one for each further core

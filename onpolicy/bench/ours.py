@@ -6,16 +6,16 @@ import time
 import numpy as np
 
 from onpolicy.config import Config
+from onpolicy.envs.backends import make_env
 from onpolicy.envs.protocol import fresh_replays
 from onpolicy.runner.hardware import choose_hardware
 from onpolicy.runner.learner import Learner
-from onpolicy.runner.train import make_env
 
 
 def env_rate(config: Config) -> float:
     """Uniform random actions, from the first reset until `total_steps`."""
     random = np.random.default_rng(config.seed)
-    with contextlib.closing(make_env(config)) as env:
+    with contextlib.closing(make_env(config.env, config.seed)) as env:
         shape = (env.num_envs, env.spec.num_agents)
         steps = -(-config.total_steps // env.num_envs)
         began = time.process_time()
@@ -27,7 +27,7 @@ def env_rate(config: Config) -> float:
 
 def training_rate(config: Config) -> float:
     """Rollouts and updates, from the first reset until `total_steps`."""
-    with contextlib.closing(make_env(config)) as env:
+    with contextlib.closing(make_env(config.env, config.seed)) as env:
         learner = Learner(config, env, choose_hardware(config))
         began = time.process_time()
         learner.collector.start()

@@ -1,14 +1,10 @@
 """Environments. Nothing here imports torch."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-from onpolicy.errors import UserError, suggest
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from onpolicy.envs.parallel import MeltingPotParallelEnv
-
-_BACKENDS = ("auto", "dmlab2d")
 
 
 def parallel_env(
@@ -16,11 +12,15 @@ def parallel_env(
     backend: str = "auto",
     *,
     roles: Sequence[str] | None = None,
+    num_players: int | None = None,
+    map: str | None = None,
+    parameters: Mapping[str, Mapping[str, Any]] | None = None,
     render_mode: str | None = None,
 ) -> "MeltingPotParallelEnv":
     """A Melting Pot substrate as a PettingZoo `ParallelEnv`."""
-    from onpolicy.envs.parallel import MeltingPotParallelEnv  # Workers do without PettingZoo.
+    # Workers do without PettingZoo.
+    from onpolicy.envs.meltingpot.substrate import Substrate
+    from onpolicy.envs.parallel import MeltingPotParallelEnv
 
-    if backend not in _BACKENDS:
-        raise UserError(f"Unknown backend {backend}. {suggest(backend, _BACKENDS)}")
-    return MeltingPotParallelEnv(substrate, roles, render_mode)
+    game = Substrate(substrate, roles, None, map, parameters, num_players)
+    return MeltingPotParallelEnv(game, backend, render_mode)

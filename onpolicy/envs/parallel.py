@@ -1,17 +1,23 @@
 """Melting Pot behind PettingZoo's parallel interface, in pixels."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from onpolicy.envs.backends import native_level
+from onpolicy.envs.events import Event
 from onpolicy.envs.meltingpot.game import Game
 from onpolicy.envs.meltingpot.substrate import Substrate
+from onpolicy.envs.native.game import NativeGame
 from onpolicy.errors import UserError
 
 Observations = dict[str, dict[str, np.ndarray]]
+
+_EVENT_NAMES = [event.name.lower() for event in Event]
 
 
 class MeltingPotParallelEnv(ParallelEnv):
@@ -19,16 +25,18 @@ class MeltingPotParallelEnv(ParallelEnv):
 
     metadata = {"name": "meltingpot", "render_modes": ["rgb_array"]}  # noqa: RUF012
 
-    def __init__(
-        self, substrate: str, roles: Sequence[str] | None, render_mode: str | None
-    ) -> None:
+    def __init__(self, substrate: Substrate, backend: str, render_mode: str | None) -> None:
         if render_mode not in (None, "rgb_array"):
             raise UserError(f"Unknown render_mode {render_mode}. The only one is rgb_array.")
         self.render_mode = render_mode
-        self._substrate = Substrate(substrate, roles)
+        level = native_level(substrate, backend)
+        self.backend = "native" if level else "dmlab2d"
+        self._begin: Callable[[int], Game | NativeGame] = (
+            NativeGame(level).begin if level else functools.partial(Game, substrate)
+        )
         self._seeds = np.random.default_rng()
-        self._game: Game | None = Game(self._substrate, seed=0)
-        self.possible_agents = [f"player_{i}" for i in range(len(self._substrate.roles))]
+        self._game: Game | NativeGame | None = self._begin(0)
+        self.possible_agents = [f"player_{i}" for i in range(len(substrate.roles))]
         self.agents: list[str] = []
         self.observation_spaces = {
             agent: spaces.Dict({name: _box(value) for name, value in observation.items()})
@@ -53,7 +61,7 @@ class MeltingPotParallelEnv(ParallelEnv):
         else:
             self._seeds = np.random.default_rng(seed)
         self.close()
-        self._game = Game(self._substrate, int(seed) % 2**32)
+        self._game = self._begin(int(seed) % 2**32)
         self.agents = list(self.possible_agents)
         return self._observe(), {agent: {} for agent in self.agents}
 
@@ -79,7 +87,10 @@ class MeltingPotParallelEnv(ParallelEnv):
             dict(zip(agents, game.observe("REWARD").tolist(), strict=True)),
             dict.fromkeys(agents, game.terminated),
             dict.fromkeys(agents, game.truncated),
-            {agent: {} for agent in agents},
+            {
+                agent: {"events": dict(zip(_EVENT_NAMES, counts, strict=True))}
+                for agent, counts in zip(agents, game.events().tolist(), strict=True)
+            },
         )
 
     def state(self) -> np.ndarray:
@@ -93,7 +104,7 @@ class MeltingPotParallelEnv(ParallelEnv):
         self._game = None
         self.agents = []
 
-    def _current(self) -> Game:
+    def _current(self) -> Game | NativeGame:
         if self._game is None:
             raise UserError("No episode has started. Call reset() first.")
         return self._game

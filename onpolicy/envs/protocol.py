@@ -38,6 +38,7 @@ class Step(NamedTuple):
     terminated: np.ndarray  # [env] the game ended itself: nothing follows
     truncated: np.ndarray  # [env] the frame cap cut the game short
     final: Observation[np.ndarray]  # the last frames of the truncated envs alone, in order
+    events: np.ndarray  # [env, agent, event] how often each `Event` happened
 
 
 class Replay(NamedTuple):
@@ -50,6 +51,7 @@ class Replay(NamedTuple):
 class VectorEnv(Protocol):
     """Envs that step together and restart by themselves. Results are the caller's to keep."""
 
+    backend: str
     spec: EnvSpec
     num_envs: int
     atlas: TileAtlas
@@ -57,10 +59,18 @@ class VectorEnv(Protocol):
     def start(self, replays: Sequence[Replay]) -> Observation[np.ndarray]:
         """Brings each env to the point that its replay describes."""
 
-    def step(self, actions: np.ndarray) -> Step:
-        """Applies `actions[env, agent]`."""
+    def step(self, actions: np.ndarray, out: Observation[np.ndarray] | None = None) -> Step:
+        """Applies `actions[env, agent]`. The observation is written into `out`, if given."""
 
     def close(self) -> None: ...
+
+
+def blank_observation(spec: EnvSpec, num_envs: int) -> Observation[np.ndarray]:
+    return Observation(
+        np.empty((num_envs, spec.num_agents, *spec.view_shape), np.uint16),
+        np.empty((num_envs, *spec.world_shape), np.uint16),
+        np.empty((num_envs, spec.num_agents, spec.num_extras), np.float32),
+    )
 
 
 def episode_seed(seed: int, env: int, episode: int) -> int:

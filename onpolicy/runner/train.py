@@ -12,9 +12,7 @@ from tqdm import tqdm
 
 from onpolicy.analysis.curves import draw_learning_curve, recent_return
 from onpolicy.config import Config
-from onpolicy.envs.meltingpot.substrate import Substrate
-from onpolicy.envs.meltingpot.vector import Dmlab2dEnv
-from onpolicy.envs.protocol import VectorEnv
+from onpolicy.envs.backends import make_env
 from onpolicy.runner.checkpoint import CHECKPOINT, FORMAT_VERSION, warm_start
 from onpolicy.runner.episodes import Episode
 from onpolicy.runner.hardware import choose_hardware
@@ -23,18 +21,11 @@ from onpolicy.runner.loggers import Logger, open_logger
 from onpolicy.runner.run_folder import CURVE, EPISODES, METRICS, SUMMARY, RunFolder
 
 
-def make_env(config: Config) -> VectorEnv:
-    env = config.env
-    substrate = Substrate(env.substrate, env.roles, env.frame_cap)
-    workers = None if env.workers == "auto" else env.workers
-    return Dmlab2dEnv(substrate, env.num_envs, config.seed, workers)
-
-
 def train(config: Config) -> dict[str, Any]:
     """Trains whatever is left of the run, and returns its summary."""
     folder = RunFolder(config)
     hardware = choose_hardware(config)
-    with contextlib.closing(make_env(config)) as env:
+    with contextlib.closing(make_env(config.env, config.seed)) as env:
         learner = Learner(config, env, hardware)
         if config.warm_start and not folder.has(CHECKPOINT):
             warm_start(learner.agents, Path(config.warm_start).expanduser())
@@ -57,8 +48,8 @@ def _run(learner: Learner, folder: RunFolder, checkpoint: dict[str, Any] | None)
         folder.rewind_logs(checkpoint)
     print(
         f"{'Resuming' if learner.updates else 'Training'} {config.arch.name} {config.algo.name} on "
-        f"{config.env.substrate} ({hardware.device}, {'bf16' if hardware.bf16 else 'fp32'}) "
-        f"in {folder.path}",
+        f"{config.env.substrate} ({learner.collector.env.backend}, {hardware.device}, "
+        f"{'bf16' if hardware.bf16 else 'fp32'}) in {folder.path}",
         flush=True,
     )
     folder.write_config()

@@ -7,14 +7,23 @@ from onpolicy.envs.meltingpot.game import Game
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.errors import UserError
 
+both_backends = pytest.mark.parametrize("backend", ["native", "dmlab2d"])
+
 
 def test_pettingzoos_own_checks():
     parallel_api_test(parallel_env("collaborative_cooking__cramped"), num_cycles=1100)
     parallel_seed_test(lambda: parallel_env("coins"), num_cycles=50)
 
 
-def test_each_player_gets_its_own_seat():
-    env, game = parallel_env("clean_up"), Game(Substrate("clean_up"), 4)
+@both_backends
+def test_pettingzoos_own_checks_on_both_backends(backend):
+    parallel_api_test(parallel_env("commons_harvest__open", backend), num_cycles=1100)
+    parallel_seed_test(lambda: parallel_env("territory__inside_out", backend), num_cycles=50)
+
+
+@both_backends
+def test_each_player_gets_its_own_seat(backend):
+    env, game = parallel_env("clean_up", backend), Game(Substrate("clean_up"), 4)
     env.reset(seed=4)
     for actions in np.random.default_rng(0).integers(9, size=(30, 7)):
         # Backwards, since the order of a dictionary must not matter.

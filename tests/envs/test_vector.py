@@ -5,11 +5,13 @@ import numpy as np
 import psutil
 import pytest
 
+from onpolicy.envs.backends import make_env
 from onpolicy.envs.meltingpot.game import Game
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.meltingpot.vector import Dmlab2dEnv
 from onpolicy.envs.protocol import Replay, episode_seed, fresh_replays
 from onpolicy.errors import UserError
+from onpolicy.scripts.common import compose
 
 ARENA = "prisoners_dilemma_in_the_matrix__arena"
 ACTIONS = np.random.default_rng(0).integers(8, size=(50, 3, 4))  # [time, env, agent]
@@ -80,7 +82,9 @@ def test_workers_follow_the_cores_that_the_job_may_use():
     try:
         for count in range(1, min(len(cores), 2) + 1):
             os.sched_setaffinity(0, sorted(cores)[:count])
-            with started(workers=None):
+            config = compose([f"env.substrate={ARENA}", "env.num_envs=3"])
+            with contextlib.closing(make_env(config.env, 0)) as env:
+                env.start(fresh_replays(3, 8))
                 assert len(set(psutil.Process().children()) - others) == count - 1
     finally:
         os.sched_setaffinity(0, cores)

@@ -6,13 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from onpolicy.envs.events import Event
 from onpolicy.envs.meltingpot import source
 from onpolicy.envs.meltingpot.stacks import StackTable
-from onpolicy.envs.meltingpot.substrate import Substrate
+from onpolicy.envs.meltingpot.substrate import Substrate, start_seed
 from onpolicy.envs.protocol import EnvSpec
 from onpolicy.envs.tiles import TILE, TileAtlas
 
 _LEVEL_SCRIPT = Path(__file__).parent / "lua" / "level.lua"
+# For each of Melting Pot's events, the keys that name a player, and what that player did.
+_EVENTS = {
+    "edible_consumed": {b"player_index": Event.ATE},
+    "eating": {b"player_index": Event.ATE},
+    "zap": {b"source": Event.ZAPPED, b"target": Event.WAS_ZAPPED},
+    "removal_due_to_sanctioning": {b"target": Event.WAS_EXPELLED},
+    "claimed_resource": {b"player_index": Event.CLAIMED},
+    "destroyed_resource": {b"player_index": Event.DESTROYED},
+    "replanting": {b"player_index": Event.PLANTED},
+    "player_cleaned": {b"player_index": Event.CLEANED},
+}
 
 
 class Game:
@@ -36,16 +48,14 @@ class Game:
         }
         try:
             self._engine = dmlab2d.Lab2d(runfiles_helper.find(), settings)
-            self._engine.start(0, seed=np.random.RandomState(seed).randint(0, 2**31))
+            self._engine.start(0, seed=start_seed(seed))
             self._actions = _action_vectors(self._engine, substrate)
         except ValueError as error:
             raise substrate.unplayable(error) from error
         self._running = dmlab2d.RUNNING
         self._substrate = substrate
         self._players = np.arange(len(substrate.roles))
-        self.extra_names = [
-            name for name in substrate.config.individual_observation_names if name != "RGB"
-        ]
+        self.extra_names = substrate.extra_names
         self._keys = {
             name: [f"{player + 1}.{name}" for player in self._players]
             for name in ("RGB", "REWARD", *self.extra_names)
@@ -69,6 +79,16 @@ class Game:
     def observe(self, name: str) -> np.ndarray:
         """`[player, ...]`: `RGB`, `REWARD` or one of `extra_names`."""
         return np.array([self._engine.observation(key) for key in self._keys[name]])
+
+    def events(self) -> np.ndarray:
+        """`[player, event]` counts for the last step."""
+        counts = np.zeros((len(self._players), len(Event)), np.int16)
+        for name, contents in self._engine.events():
+            if name in _EVENTS:
+                for key, value in zip(contents[1::2], contents[2::2], strict=False):
+                    if key in _EVENTS[name]:
+                        counts[int(value) - 1, _EVENTS[name][key]] += 1
+        return counts
 
     def world(self) -> np.ndarray:
         return np.asarray(self._engine.observation("WORLD.RGB"))

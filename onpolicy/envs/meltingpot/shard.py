@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from onpolicy.envs.events import Event
 from onpolicy.envs.meltingpot.game import Game
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.protocol import EnvSpec, Replay, episode_seed
@@ -21,6 +22,7 @@ def record_type(spec: EnvSpec) -> np.dtype:
     fields = [
         ("actions", np.int64, (agents,)),
         ("rewards", np.float64, (agents,)),
+        ("events", np.int16, (agents, len(Event))),
         ("terminated", np.bool_),
         ("truncated", np.bool_),
         ("observation", frame),
@@ -62,7 +64,7 @@ class Shard:
     def _advance(self, env: int, record: np.ndarray) -> None:
         game = self._games[env]
         game.step(record["actions"])
-        record["rewards"] = game.observe("REWARD")
+        record["rewards"], record["events"] = game.observe("REWARD"), game.events()
         record["terminated"], record["truncated"] = game.terminated, game.truncated
 
     def _begin(self, env: int, episode: int) -> None:

@@ -28,7 +28,7 @@ class StackTable:
 
 
 # Without `_nrt=False`, counting references to the arrays takes nine tenths of the time.
-@numba.njit(cache=True, _nrt=False)  # type: ignore[call-overload]
+@numba.njit(cache=True, _nrt=False)
 def _look_up(stacks: np.ndarray, ids: np.ndarray, slots: np.ndarray, entries: np.ndarray) -> bool:
     for row in range(stacks.shape[0]):
         for column in range(stacks.shape[1]):

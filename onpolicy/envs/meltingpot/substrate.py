@@ -1,78 +1,110 @@
 """A substrate's settings, read from Melting Pot and put in the form that dmlab2d takes."""
 
-import copy
 import random
 import re
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onpolicy.envs.meltingpot import source
+import numpy as np
+
+from onpolicy.envs.meltingpot import changes, source
 from onpolicy.errors import UserError, suggest
+
+_SEEDER = threading.local()
 
 
 def substrate_names() -> list[str]:
     return sorted(source.load("configs.substrates").SUBSTRATES)
 
 
+def start_seed(env_seed: int) -> int:
+    """The seed with which Melting Pot's builder starts the engine."""
+    if not hasattr(_SEEDER, "state"):
+        _SEEDER.state = np.random.RandomState()  # Making one takes longer than a native reset.
+    _SEEDER.state.seed(env_seed)
+    return int(_SEEDER.state.randint(0, 2**31))
+
+
 class Substrate:
-    """One of Melting Pot's games, with a role for each player, and perhaps another frame cap."""
+    """One of Melting Pot's games, with a role for each player, and any changes to it."""
 
     def __init__(
-        self, name: str, roles: Sequence[str] | None = None, frame_cap: int | None = None
+        self,
+        name: str,
+        roles: Sequence[str] | None = None,
+        frame_cap: int | None = None,
+        map: str | None = None,
+        parameters: Mapping[str, Mapping[str, Any]] | None = None,
+        num_players: int | None = None,
     ) -> None:
         if name not in substrate_names():
             raise UserError(f"Unknown substrate {name}. {suggest(name, substrate_names())}")
-        self.name = name
-        self.frame_cap = frame_cap
+        self.name, self.frame_cap, self.map = name, frame_cap, map
+        self.parameters = _plain(parameters or {})
         self.config = source.load("configs.substrates").get_config(name)
-        self.roles = tuple(self.config.default_player_roles if roles is None else roles)
-        if not self.roles:
-            raise UserError("The list of roles is empty. Give one role for each player.")
+        self.roles = changes.cast(self.config.default_player_roles, roles, num_players)
         for role in self.roles:
             if role not in self.config.valid_roles:
                 raise UserError(
                     f"{name} has no role {role}. {suggest(role, self.config.valid_roles)}"
                 )
+        self.extra_names = [key for key in self.config.individual_observation_names if key != "RGB"]
         self._fixed_settings: dict[str, str] | None = None
+        self._depends_on_seed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Substrate, (self.name, self.roles, self.frame_cap)
+        return Substrate, (self.name, self.roles, self.frame_cap, self.map, self.parameters)
 
     def unplayable(self, cause: Exception) -> UserError:
-        """Melting Pot checks a list of roles only by failing, in Python or in Lua."""
+        """Melting Pot checks roles, maps and parameters only by failing, in Python or in Lua."""
         # Lua's errors come with a stack trace, colours and a source position.
-        reason = re.split(r"stack trace-?back", str(cause))[0]
+        reason = re.split(r"stack trace-?back|Valid arguments:", str(cause))[0]
         reason = re.split(r"\.lua:\d+:|\x1b\[0;0m", reason)[-1].strip()
+        changed = " and this map" * bool(self.map) + " and these parameters" * bool(self.parameters)
         return UserError(
             f"{self.name} cannot be played with these {len(self.roles)} roles (its default has "
-            f"{len(self.config.default_player_roles)}). Melting Pot said: {reason or repr(cause)}"
+            f"{len(self.config.default_player_roles)}){changed}. "
+            f"Melting Pot said: {reason or repr(cause)}"
         )
 
-    def settings(self, seed: int) -> dict[str, str]:
-        """Flat dmlab2d settings. Only `coins` depends on the seed: it draws its map in Python."""
-        if self._fixed_settings is not None:
-            return self._fixed_settings
+    def nested_settings(self, seed: int) -> dict[str, Any]:
+        """Plain dictionaries and lists. Only `coins` uses the seed: it draws its map in Python."""
         callers_state = random.getstate()
         random.seed(seed)
         seeded_state = random.getstate()
         try:
-            settings = _flatten(
+            settings = _plain(
                 self.config.lab2d_settings_builder(config=self.config, roles=self.roles)
             )
-            if self.frame_cap is not None:
-                settings["maxEpisodeLengthFrames"] = str(self.frame_cap)
-            if random.getstate() == seeded_state:
-                self._fixed_settings = settings
+            self._depends_on_seed = random.getstate() != seeded_state
         except (AssertionError, LookupError, ValueError) as error:
             raise self.unplayable(error) from error
         finally:
             random.setstate(callers_state)
+        if self.frame_cap is not None:
+            settings["maxEpisodeLengthFrames"] = self.frame_cap
+        if self.map is not None:
+            changes.replace_map(settings["simulation"], self.map)
+        changes.set_parameters(settings["simulation"], self.parameters)
         return settings
 
+    def settings(self, seed: int) -> dict[str, str]:
+        """Flat dmlab2d settings."""
+        if self._fixed_settings is None or self._depends_on_seed:
+            builder = source.load("utils.substrates.builder")
+            settings = builder.config_dict.ConfigDict(self.nested_settings(seed))
+            try:
+                builder.apply_prefab_overrides(settings)
+                builder.maybe_build_and_add_avatar_objects(settings)
+                self._fixed_settings = dict(builder.parse_python_settings_for_dmlab2d(settings))
+            except (AssertionError, LookupError, ValueError) as error:
+                raise self.unplayable(error) from error
+        return self._fixed_settings
 
-def _flatten(settings: Any) -> dict[str, str]:
-    builder = source.load("utils.substrates.builder")
-    settings = builder.config_dict.ConfigDict(copy.deepcopy(settings)).unlock()
-    builder.apply_prefab_overrides(settings)
-    builder.maybe_build_and_add_avatar_objects(settings)
-    return dict(builder.parse_python_settings_for_dmlab2d(settings))
+
+def _plain(value: Any) -> Any:
+    """A deep copy, in dictionaries and lists."""
+    if hasattr(value, "items"):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

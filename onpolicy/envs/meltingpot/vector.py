@@ -15,7 +15,7 @@ from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.meltingpot.worker import Worker
 from onpolicy.envs.protocol import Observation, Replay, Step
 from onpolicy.envs.tiles import TileAtlas
-from onpolicy.machine import require_memory, usable_cores, usable_memory
+from onpolicy.machine import require_memory, usable_memory
 
 _ENGINE_BYTES = 60e6  # 20 to 70 MB, by substrate
 
@@ -23,13 +23,12 @@ _ENGINE_BYTES = 60e6  # 20 to 70 MB, by substrate
 class Dmlab2dEnv:
     """A `VectorEnv` whose results, tile ids included, do not depend on the number of workers.
 
-    This process steps a share of the envs itself, so by default there is one worker for each
-    further core. Engines and workers are made by `start`.
+    This process steps a share of the envs itself. Engines and workers are made by `start`.
     """
 
-    def __init__(
-        self, substrate: Substrate, num_envs: int, seed: int, workers: int | None = None
-    ) -> None:
+    backend = "dmlab2d"
+
+    def __init__(self, substrate: Substrate, num_envs: int, seed: int, workers: int) -> None:
         require_memory(
             num_envs * _ENGINE_BYTES, usable_memory(), f"{num_envs:,} envs", "Lower env.num_envs."
         )
@@ -38,7 +37,7 @@ class Dmlab2dEnv:
         self.atlas = TileAtlas()
         self._substrate = substrate
         self._seed = seed
-        processes = min(usable_cores() if workers is None else workers + 1, num_envs)
+        processes = min(workers + 1, num_envs)
         edges = [num_envs * index // processes for index in range(processes + 1)]
         self._shares = list(itertools.starmap(range, itertools.pairwise(edges)))
         self._workers: list[Worker] = []
@@ -59,16 +58,21 @@ class Dmlab2dEnv:
         self._run("start", replays)
         return self._read("observation", np.ones(self.num_envs, bool))
 
-    def step(self, actions: np.ndarray) -> Step:
+    def step(self, actions: np.ndarray, out: Observation[np.ndarray] | None = None) -> Step:
         self._records["actions"] = actions
         self._run("step")
         truncated = self._records["truncated"].copy()
+        observation = self._read("observation", np.ones(self.num_envs, bool))
+        if out is not None:
+            for target, field in zip(out, observation, strict=True):
+                target[:] = field
         return Step(
-            observation=self._read("observation", np.ones(self.num_envs, bool)),
+            observation=out or observation,
             rewards=self._records["rewards"].copy(),
             terminated=self._records["terminated"].copy(),
             truncated=truncated,
             final=self._read("final", truncated),
+            events=self._records["events"].copy(),
         )
 
     def close(self) -> None:

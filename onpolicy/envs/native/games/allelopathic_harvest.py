@@ -1,0 +1,171 @@
+"""Allelopathic harvest: a berry ripens faster the more of its colour there are."""
+
+from typing import Annotated, Any
+
+from onpolicy.envs.events import Event
+from onpolicy.envs.native import avatars, sanctions, sprites
+from onpolicy.envs.native.compiling import compiled
+from onpolicy.envs.native.groups import shuffled
+from onpolicy.envs.native.level import Level
+from onpolicy.envs.native.requests import fire, set_state
+from onpolicy.envs.native.settings import Amount, Count, Probability
+from onpolicy.envs.native.stream import uniform
+from onpolicy.envs.native.structs import Own, Shared, Short, Span, Struct
+from onpolicy.envs.native.world import ZAP, Index
+
+COLOURS = 3
+PLANT = 1  # the first colour's beam. All colours cool down as this one.
+
+
+class Berry(Struct):
+    piece: Short
+    colour: Short
+    countdown: Short  # until it may ripen
+    tasted: bool  # by the avatar that stands on it
+    hit_in: Index  # the last frame in which a planting beam reached it
+
+
+class Colour(Struct):
+    unripe: Short
+    ripe: Short
+    worn: Short  # the state of the overlay of an avatar who has planted it
+    planting: Short
+
+
+class Planter(Struct):
+    favourite: Short
+    cooled_in: Index  # the last frame in which its beam cooled
+
+
+@compiled
+class AllelopathicHarvest(sanctions.Sanctioned):
+    top_layers = ("beam_fire_1", "beam_fire_2", "beam_fire_3", "beamZap")
+
+    time_to_ripen: int
+    ripening_rate: float
+    favourite_reward: float
+    other_reward: float
+    fading_probability: float
+    counts: Annotated[Span[Short], COLOURS]
+    colours: Shared[Colour]
+    planters: Own[Planter]
+    berries: Own[Berry]
+
+    @classmethod
+    def read(cls, level: Level) -> dict[str, Any]:
+        numbers = range(1, COLOURS + 1)
+        for number, colour in zip(numbers, level.fixed("ColorZapper.beamColors"), strict=True):
+            name, pixels = f"fire_{number}", sprites.square(colour)
+            level.beam(name, name, f"beam_{name}", "ColorZapper", pixels)
+        return sanctions.read(level) | {
+            "time_to_ripen": level.parameter("Regrowth.minimumTimeToRipen", Count),
+            "ripening_rate": level.parameter("Regrowth.baseRate", Probability),
+            "favourite_reward": level.parameter("Taste.rewardMostTasty", Amount),
+            "other_reward": level.parameter("Taste.rewardDefault", Amount, 1),
+            "colours": [
+                {
+                    "unripe": level.state("berry_1", f"unripe_{number}"),
+                    "ripe": level.state("berry_1", f"ripe_{number}"),
+                    "worn": level.state(level.attachments[0], f"coloredPlayer_{number}"),
+                    "planting": level.turn_order(),
+                }
+                for number in numbers
+            ],
+            "planters": [
+                {"favourite": avatar["Taste"]["mostTastyBerryId"] - 1} for avatar in level.avatars
+            ],
+            "berries": level.count(*(f"berry_{number}" for number in numbers)),
+        }
+
+    def start(self) -> None:
+        slot = 0
+        for piece in range(self.piece_count):
+            for colour in range(COLOURS):
+                if self.pieces[piece].state == self.colours[colour].unripe:
+                    berry, self.pieces[piece].slot = self.berries[slot], slot
+                    berry.piece, berry.colour, berry.countdown = piece, colour, self.time_to_ripen
+                    self.counts[colour] += 1
+                    slot += 1
+
+    def update(self) -> None:
+        sanctions.count_down(self)
+        largest = max(self.counts[0], self.counts[1], self.counts[2])
+        self.fading_probability = 1 - largest / len(self.berries)
+        for berry in self.berries:
+            if berry.countdown > 1:
+                berry.countdown -= 1
+            elif uniform(self.stream) < self.counts[berry.colour] * self.ripening_rate:
+                self.ripen(berry)
+
+    def ripen(self, berry: Berry) -> None:
+        if not self.is_ripe(berry):
+            set_state(self, berry.piece, self.colours[berry.colour].ripe)
+
+    def act(self) -> None:
+        avatars.move_all(self)
+        for colour in range(COLOURS):
+            for player in shuffled(self, self.colours[colour].planting):
+                self.cool_or_plant(player, PLANT + colour)
+        avatars.fire_all(self, self.zapping, ZAP)
+        avatars.respawn_all(self)
+        sanctions.recover(self)
+
+    def cool_or_plant(self, player: int, beam: int) -> None:
+        """The beam cools once in a frame, and a later colour may still fire in that frame."""
+        avatar, planter = self.avatars[player], self.planters[player]
+        if avatar.cooling[PLANT] == 0 and avatar.action.beam == beam:
+            avatar.cooling[PLANT] = avatars.beam_of(self, player, beam).cooldown
+            fire(self, player, beam)
+        elif avatar.cooling[PLANT] > 0 and planter.cooled_in != self.frame:
+            avatar.cooling[PLANT] -= 1
+            planter.cooled_in = self.frame
+
+    def is_berry(self, piece: int) -> bool:
+        slot = self.pieces[piece].slot
+        return slot < len(self.berries) and self.berries[slot].piece == piece
+
+    def is_ripe(self, berry: Berry) -> bool:
+        return self.pieces[berry.piece].state == self.colours[berry.colour].ripe
+
+    def on_enter(self, player: int, piece: int) -> None:
+        if self.is_berry(piece):
+            berry = self.berries[self.pieces[piece].slot]
+            if self.is_ripe(berry) and not berry.tasted:
+                self.eat(player, berry)
+
+    def eat(self, player: int, berry: Berry) -> None:
+        berry.tasted, liked = True, berry.colour == self.planters[player].favourite
+        avatars.reward(self, player, self.favourite_reward if liked else self.other_reward)
+        avatars.note(self, player, Event.ATE)
+        set_state(self, berry.piece, self.colours[berry.colour].unripe)
+        if uniform(self.stream) < self.fading_probability:
+            overlay = avatars.attachments_of(self, player)[0]
+            set_state(self, overlay.piece, overlay.worn)
+
+    def on_exit(self, player: int, piece: int) -> None:
+        if self.is_berry(piece):
+            self.berries[self.pieces[piece].slot].tasted = False
+
+    def on_hit(self, shooter: int, beam: int, piece: int) -> bool:
+        """Avatars stop all beams, and berries those that plant."""
+        sanctions.on_hit(self, shooter, beam, piece)
+        if beam == ZAP or not self.is_berry(piece):
+            return piece < self.players
+        berry, colour = self.berries[self.pieces[piece].slot], beam - PLANT
+        if berry.hit_in != self.frame and not self.is_ripe(berry) and berry.colour != colour:
+            self.plant(shooter, berry, colour)
+        berry.hit_in = self.frame
+        return True
+
+    def plant(self, player: int, berry: Berry, colour: int) -> None:
+        self.counts[berry.colour] -= 1
+        self.counts[colour] += 1
+        berry.colour = colour
+        set_state(self, berry.piece, self.colours[colour].unripe)
+        set_state(self, avatars.attachments_of(self, player)[0].piece, self.colours[colour].worn)
+        avatars.note(self, player, Event.PLANTED)
+
+    def on_change(self, piece: int, old_state: int) -> None:
+        sanctions.on_change(self, piece, old_state)
+        if self.is_berry(piece):
+            self.berries[self.pieces[piece].slot].countdown = self.time_to_ripen

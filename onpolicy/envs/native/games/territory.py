@@ -1,0 +1,190 @@
+"""Territory: walls pay whoever has painted them, until they are painted over or shot down."""
+
+from typing import Any
+
+from onpolicy.envs.events import Event
+from onpolicy.envs.native import avatars, sanctions, sprites
+from onpolicy.envs.native.cells import age
+from onpolicy.envs.native.compiling import compiled
+from onpolicy.envs.native.episode import maybe_end
+from onpolicy.envs.native.groups import chosen, shuffled
+from onpolicy.envs.native.level import Level
+from onpolicy.envs.native.requests import fire, set_state
+from onpolicy.envs.native.settings import Amount, Count, Frames, Probability, Reach, SomeCount
+from onpolicy.envs.native.stream import uniform
+from onpolicy.envs.native.structs import Own, Shared, Short, Struct
+from onpolicy.envs.native.world import NONE, ZAP, Index
+
+BRUSH, CLAIM = 1, 2
+# A resource's other pieces, counted from it in the order of the map's recipe.
+_TEXTURE, _PAINT, _CRACKS = -1, 1, 2
+_RELEASE_DELAY = 5
+
+
+class Resource(Struct):
+    piece: Short
+    claimant: Short  # who is paid; the last to hit it, even if its colour is another's
+    health: Short
+    paying: bool
+    shown_paying: bool
+    destroyed: bool
+    since_zap: Index
+
+
+@compiled
+class Territory(sanctions.Sanctioned):
+    top_layers = ("beamZap", "directionIndicatorLayer", "superDirectionIndicatorLayer")
+
+    unclaimed: Short
+    rubble: Short
+    no_texture: Short
+    no_paint: Short
+    no_cracks: Short
+    cracks: Short
+    painting: Short
+    claiming: Short
+    claimed_group: Short
+    resource_count: Short
+    full_health: Short
+    pay: float
+    pay_rate: float
+    pay_delay: int
+    repair_delay: int
+    repair_probability: float
+    claimed: Shared[Short]  # states, by player
+    dry_paint: Shared[Short]  # by the resource's state
+    resources: Own[Resource]
+
+    @classmethod
+    def read(cls, level: Level) -> dict[str, Any]:
+        level.beam(
+            "directionHit",
+            None,
+            "directionIndicatorLayer",
+            {"length": 1, "radius": 0},
+            lambda item: sprites.drawing(
+                item["Paintbrush"]["shape"], item["Paintbrush"]["palette"]
+            ),
+        )
+        level.beam(
+            "claimBeam",
+            "fireClaim",
+            "superDirectionIndicatorLayer",
+            {
+                "length": level.parameter("ResourceClaimer.beamLength", Reach),
+                "radius": level.parameter("ResourceClaimer.beamRadius", Reach),
+                "cooldown": level.parameter("ResourceClaimer.beamWait", Count),
+            },
+            lambda item: sprites.square(item["ResourceClaimer"]["color"]),
+        )
+        owners = [f"claimed_by_{player + 1}" for player in range(level.players)]
+        claimed = [level.state("resource", owner) for owner in owners]
+        dry_paint = [NONE] * (max(claimed) + 1)
+        for state, owner in zip(claimed, owners, strict=True):
+            dry_paint[state] = level.state("reward_indicator", f"dry_{owner}")
+        return sanctions.read(level) | {
+            "unclaimed": level.state("resource", "unclaimed"),
+            "claimed": claimed,
+            "rubble": level.state("resource", "destroyed"),
+            "no_texture": level.state("resource_texture", "destroyed"),
+            "no_paint": level.state("reward_indicator", "inactive"),
+            "dry_paint": dry_paint,
+            "no_cracks": level.state("damage_indicator", "inactive"),
+            "cracks": level.state("damage_indicator", "damaged"),
+            "painting": level.turn_order(),
+            "claiming": level.turn_order(),
+            "claimed_group": level.group("claimedResources"),
+            "full_health": level.parameter("Resource.initialHealth", SomeCount),
+            "pay": level.parameter("Resource.reward", Amount),
+            "pay_rate": level.parameter("Resource.rewardRate", Probability),
+            "pay_delay": level.parameter("Resource.rewardDelay", Frames),
+            "repair_delay": level.parameter("Resource.delayTillSelfRepair", Frames),
+            "repair_probability": level.parameter("Resource.selfRepairProbability", Probability),
+            "resources": level.count("resource"),
+        }
+
+    def start(self) -> None:
+        for piece in range(self.piece_count):
+            if self.pieces[piece].state == self.unclaimed:
+                self.pieces[piece].slot = self.resource_count
+                resource = self.resources[self.resource_count]
+                resource.piece, resource.health = piece, self.full_health
+                self.resource_count += 1
+
+    def update(self) -> None:
+        sanctions.count_down(self)
+        for resource in self.resources[: self.resource_count]:
+            if resource.health < self.full_health:
+                self.repair(resource)
+            if resource.paying != resource.shown_paying:
+                resource.shown_paying, state = resource.paying, self.pieces[resource.piece].state
+                paint = self.dry_paint[state] if resource.paying else self.no_paint
+                set_state(self, resource.piece + _PAINT, paint)
+
+    def repair(self, resource: Resource) -> None:
+        set_state(self, resource.piece + _CRACKS, self.cracks)
+        due = resource.since_zap >= self.repair_delay
+        if due and uniform(self.stream) < self.repair_probability:
+            resource.health += 1
+            if resource.health == self.full_health:
+                set_state(self, resource.piece + _CRACKS, self.no_cracks)
+        resource.since_zap += 1
+
+    def act(self) -> None:
+        avatars.move_all(self)
+        avatars.fire_all(self, self.zapping, ZAP)
+        avatars.respawn_all(self)
+        for player in shuffled(self, self.painting):
+            fire(self, player, BRUSH)
+        for player in shuffled(self, self.claiming):
+            avatars.cool_or_fire(self, player, CLAIM)
+        maybe_end(self)
+        self.pay_claimants()
+        sanctions.recover(self)
+        self.release_claims_of_the_removed()
+
+    def pay_claimants(self) -> None:
+        for piece in chosen(self, self.claimed_group, self.pay_rate):
+            if age(self, piece) >= self.pay_delay:
+                resource = self.resources[self.pieces[piece].slot]
+                avatars.reward(self, resource.claimant, self.pay)
+                resource.paying = True
+
+    def release_claims_of_the_removed(self) -> None:
+        for piece in shuffled(self, self.claimed_group):
+            resource = self.resources[self.pieces[piece].slot]
+            if not avatars.is_alive(self, resource.claimant) and age(self, piece) >= _RELEASE_DELAY:
+                set_state(self, piece, self.unclaimed)
+                resource.paying = False
+
+    def on_hit(self, shooter: int, beam: int, piece: int) -> bool:
+        sanctions.on_hit(self, shooter, beam, piece)
+        slot = self.pieces[piece].slot
+        if slot >= self.resource_count or self.resources[slot].piece != piece:
+            return False
+        if beam == ZAP:
+            return self.damage(self.resources[slot], shooter)
+        self.claim(self.resources[slot], shooter)
+        return False
+
+    def claim(self, resource: Resource, player: int) -> None:
+        resource.claimant = player
+        if self.pieces[resource.piece].state != self.claimed[player] and not resource.destroyed:
+            set_state(self, resource.piece, self.claimed[player])
+            resource.paying = False
+            avatars.note(self, player, Event.CLAIMED)
+
+    def damage(self, resource: Resource, shooter: int) -> bool:
+        """Returns whether it still stands. The zap that destroys it passes through."""
+        resource.health, resource.since_zap = resource.health - 1, 0
+        if resource.health > 0:
+            return True
+        resource.health, resource.paying, resource.destroyed = self.full_health, False, True
+        set_state(self, resource.piece, self.rubble)
+        set_state(self, resource.piece + _TEXTURE, self.no_texture)
+        set_state(self, resource.piece + _CRACKS, self.no_cracks)
+        avatars.note(self, shooter, Event.DESTROYED)
+        return False
+
+    def on_change(self, piece: int, old_state: int) -> None:
+        sanctions.on_change(self, piece, old_state)

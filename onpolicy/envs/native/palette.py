@@ -1,0 +1,77 @@
+"""The tiles that each look makes. A look is composited once, when it first appears."""
+
+from typing import Annotated
+
+import numpy as np
+
+from onpolicy.envs.native.compiling import inlined
+from onpolicy.envs.native.lowering import Handle
+from onpolicy.envs.native.sprites import SpriteSheet
+from onpolicy.envs.native.structs import Shared, Span, Struct, pack
+from onpolicy.envs.native.world import DIRECTIONS, TileId
+from onpolicy.envs.tiles import TileAtlas
+
+_VACANT = -1
+_MULTIPLIER = 0x1E3779B97F4A7C15
+
+
+class Entry(Struct):
+    look: int
+    tiles: Annotated[Span[TileId], DIRECTIONS]  # by the viewer's facing
+
+
+class Table(Struct):
+    entries: Shared[Entry]
+
+
+@inlined
+def _slot(look: int, slots: int) -> int:
+    """Where the search for a look begins. Overflow does not reach the bits that are kept."""
+    return (look ^ look >> 24) * _MULTIPLIER >> 40 & slots - 1
+
+
+@inlined
+def look_up(palette: Span[Entry], look: int) -> Entry:
+    """The look's entry, or a vacant one."""
+    slot = _slot(look, len(palette))
+    while palette[slot].look != look and is_known(palette[slot]):
+        slot = slot + 1 & len(palette) - 1
+    return palette[slot]
+
+
+@inlined
+def is_known(entry: Entry) -> bool:
+    return entry.look != _VACANT
+
+
+class Palette:
+    """`table` is an open-addressed table, at most a quarter full, that `look_up` searches."""
+
+    def __init__(self, sheet: SpriteSheet, atlas: TileAtlas) -> None:
+        self._sheet, self._atlas = sheet, atlas
+        self._tiles: dict[int, np.ndarray] = {}
+        self._rebuild(1024)
+
+    def learn(self, looks: np.ndarray) -> None:
+        # In sorted order, so that the ids of new tiles do not depend on what else is new.
+        new = sorted(set(looks.tolist()))
+        tiles = self._atlas.encode(np.stack([self._sheet.composite(look) for look in new]))
+        self._tiles.update(zip(new, tiles.reshape(-1, DIRECTIONS), strict=True))
+        if 4 * len(self._tiles) > len(self._entries):
+            self._rebuild(1 << (8 * len(self._tiles)).bit_length())
+        else:
+            for look in new:
+                self._insert(look)
+
+    def _rebuild(self, slots: int) -> None:
+        header, (self._entries,) = pack(Table, {"entries": slots})
+        self.table = Handle(Table, header)
+        self._entries["look"] = _VACANT
+        for look in self._tiles:
+            self._insert(look)
+
+    def _insert(self, look: int) -> None:
+        slot = _slot(look, len(self._entries))
+        while self._entries["look"][slot] != _VACANT:
+            slot = (slot + 1) % len(self._entries)
+        self._entries[slot] = (look, self._tiles[look])

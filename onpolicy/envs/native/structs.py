@@ -1,0 +1,151 @@
+"""C structs for numba, declared as annotated classes.
+
+An env is one block of memory, and compiled code handles it as one pointer. Numba's own
+containers would count references on each access, and its records would tie the compiled code to
+one size of map.
+
+    class Flock(Struct):
+        age: int                              # also float, bool, Short and numpy's scalar types
+        leader: Bird                          # another struct, held in place
+        wind: Annotated[Span[float], 2]       # two of them, held in place
+        birds: Own[Bird]                      # any number, and each env has its own
+        perches: Shared[Short]                # any number, the same for all envs: never written
+
+Compiled code reads every integer but `np.uint64` as an `int`, and can call a struct's methods.
+A `Span` has a length, and can be iterated, indexed and sliced, though not from its end.
+"""
+
+import functools
+import typing
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar, overload
+
+import numpy as np
+
+T = TypeVar("T")
+
+CACHE_LINE = 64  # bytes
+
+
+class Span(Protocol[T]):
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[T]: ...
+    def __setitem__(self, index: int, value: T) -> None: ...
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Span[T]": ...
+
+
+Short = Annotated[int, np.int16]
+Byte = Annotated[int, np.uint8]
+Own = Annotated[Span[T], "own"]
+Shared = Annotated[Span[T], "shared"]
+
+# How a span is stored. An own span's start is counted from the field, so a block can be copied.
+SPAN_HEADERS = {
+    "own": np.dtype([("start", np.int32), ("size", np.int32)], align=True),
+    "shared": np.dtype([("start", np.int64), ("size", np.int64)], align=True),
+}
+
+
+def once_per_class(function: Callable[[type], T]) -> Callable[[type], T]:
+    return functools.cache(function)  # Mypy does not know that classes are hashable.
+
+
+class Struct:
+    """The base of all structs. They are never instantiated: `pack` makes their bytes."""
+
+
+class Field(NamedTuple):
+    item: Any  # a struct's class or a numpy scalar type
+    span: int | str | None  # a fixed length, "own", "shared", or None for a single item
+
+
+@once_per_class
+def fields(struct: type) -> dict[str, Field]:
+    hints = typing.get_type_hints(struct, include_extras=True)
+    return {
+        name: _field(hint)
+        for name, hint in hints.items()
+        if typing.get_origin(hint) is not typing.ClassVar
+    }
+
+
+def _field(hint: Any) -> Field:
+    if typing.get_origin(hint) is not Annotated:
+        return Field({int: np.int64, float: np.float64, bool: np.bool_}.get(hint, hint), None)
+    inner, note = typing.get_args(hint)
+    if inner is int:
+        return Field(note, None)
+    return Field(_field(typing.get_args(inner)[0]).item, note)
+
+
+@once_per_class
+def dtype(item: type) -> np.dtype:
+    if not issubclass(item, Struct):
+        return np.dtype(item)
+    return np.dtype([(name, _stored_as(field)) for name, field in fields(item).items()], align=True)
+
+
+def _stored_as(field: Field) -> np.dtype:
+    if isinstance(field.span, str):
+        return SPAN_HEADERS[field.span]
+    return dtype(field.item) if field.span is None else np.dtype((dtype(field.item), field.span))
+
+
+def offset(struct: type, name: str) -> int:
+    layout: Any = dtype(struct).fields
+    return int(layout[name][1])
+
+
+def pack(struct: type, values: dict[str, Any]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """A struct's bytes and then its own spans, last first. Also the shared arrays, to keep.
+
+    Missing values are zero. A struct's value is a dictionary. A span's is a sequence, or a number
+    of zeroed items.
+    """
+    header = np.zeros((), dtype(struct))
+    blocks, shared = [header], []
+    for name in filter(values.__contains__, reversed(fields(struct))):
+        item, span = fields(struct)[name]
+        if span == "shared":
+            shared.append(array_of(item, values[name]))
+            header[name] = (shared[-1].ctypes.data, len(shared[-1]))
+        elif span == "own":
+            start = sum(_padded(block.nbytes) for block in blocks) - offset(struct, name)
+            blocks.append(array_of(item, values[name]))
+            header[name] = (start, len(blocks[-1]))
+    _fill(header, {k: v for k, v in values.items() if not isinstance(fields(struct)[k].span, str)})
+    data = b"".join(block.tobytes().ljust(_padded(block.nbytes), b"\0") for block in blocks)
+    return np.frombuffer(data, np.uint8), shared
+
+
+def unpack(struct: type, block: np.ndarray, name: str) -> np.ndarray:
+    """A view of one of the own spans in a struct's bytes."""
+    start, size = block[: dtype(struct).itemsize].view(dtype(struct))[name].item()
+    items = dtype(fields(struct)[name].item)
+    return np.frombuffer(block.data, items, size, offset(struct, name) + start)
+
+
+def array_of(item: type, values: Any) -> np.ndarray:
+    if isinstance(values, int):
+        return np.zeros(values, dtype(item))
+    if isinstance(values, np.ndarray) or not issubclass(item, Struct):
+        return np.ascontiguousarray(values, dtype(item)).reshape(-1)
+    array = np.zeros(len(values), dtype(item))
+    for record, value in zip(array, values, strict=True):
+        _fill(record, value)
+    return array
+
+
+def _fill(record: Any, values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            _fill(record[name], value)
+        else:
+            record[name] = value
+
+
+def _padded(size: int) -> int:
+    return -(-size // CACHE_LINE) * CACHE_LINE

@@ -1,0 +1,50 @@
+"""Native envs that restart by themselves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from onpolicy.envs.native.engine import Engine
+from onpolicy.envs.native.level import Level
+from onpolicy.envs.protocol import Observation, Replay, Step, blank_observation, episode_seed
+
+
+class NativeEnv:
+    """A `VectorEnv` whose results, tile ids included, do not depend on the number of threads."""
+
+    backend = "native"
+
+    def __init__(self, level: Level, num_envs: int, seed: int, threads: int) -> None:
+        self._engine = Engine(level, num_envs, threads)
+        self.spec, self.num_envs, self.atlas = self._engine.spec, num_envs, self._engine.atlas
+        self._seed = seed
+        self._episodes: list[int] = []
+        self._no_frames = blank_observation(self.spec, 0)
+        self._shapes = [field.shape for field in blank_observation(self.spec, num_envs)]
+
+    def start(self, replays: Sequence[Replay]) -> Observation[np.ndarray]:
+        frames = blank_observation(self.spec, self.num_envs)
+        for env, replay in zip(range(self.num_envs), replays, strict=True):
+            self._engine.begin(env, episode_seed(self._seed, env, replay.episode))
+            self._engine.replay(env, replay.actions)
+            self._engine.draw(env, frames)
+        self._episodes = [replay.episode for replay in replays]
+        return frames
+
+    def step(self, actions: np.ndarray, out: Observation[np.ndarray] | None = None) -> Step:
+        # Compiled code checks neither of these.
+        if not self._episodes:
+            raise ValueError("Call start() first.")
+        if out is not None and [field.shape for field in out] != self._shapes:
+            raise ValueError(f"The fields of `out` must have the shapes {self._shapes}.")
+        frames = out or blank_observation(self.spec, self.num_envs)
+        rewards, events, terminated, truncated, ended = self._engine.step(actions, frames)
+        final = Observation(*(field[truncated] for field in frames)) if ended else self._no_frames
+        for env in ended:
+            self._episodes[env] += 1
+            self._engine.begin(env, episode_seed(self._seed, env, self._episodes[env]))
+            self._engine.draw(env, frames)
+        return Step(frames, rewards, terminated, truncated, final, events)
+
+    def close(self) -> None:
+        self._engine.close()
