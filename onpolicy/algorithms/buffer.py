@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -59,9 +60,10 @@ class Rollout:
 
         agent_count = spec.num_agents
         # These two have one more step, the next rollout's first, to bootstrap from.
+        # Ids are stored as their bits, because torch can do little with unsigned integers.
         self.observations = Observation(
-            views=zeros(length + 1, agent_count, *spec.view_shape, dtype=torch.int32),
-            world=zeros(length + 1, *spec.world_shape, dtype=torch.int32),
+            views=zeros(length + 1, agent_count, *spec.view_shape, dtype=torch.int16),
+            world=zeros(length + 1, *spec.world_shape, dtype=torch.int16),
             extras=zeros(length + 1, agent_count, spec.num_extras),
         )
         self.starts = zeros(length + 1, dtype=torch.bool)
@@ -81,6 +83,13 @@ class Rollout:
         """The observations and episode starts of those times."""
         observations = Observation(*(field[start:stop] for field in self.observations))
         return observations, self.starts[start:stop]
+
+    def host_arrays(self, time: int) -> Observation[np.ndarray] | None:
+        """That time's observation for an env to write into, if it is in the host's memory."""
+        if self.device.type != "cpu":
+            return None
+        views, world, extras = (field.numpy()[time] for field in self.observations)
+        return Observation(views.view(np.uint16), world.view(np.uint16), extras)
 
     def minibatches(self, count: int) -> Iterator[Chunks]:
         """Every chunk once, in random order (Algorithm 1, lines 20 to 26)."""

@@ -134,7 +134,7 @@ class Ppo:
 def replay(team: Team, memory: Memory, rollout: Rollout, atlas: Tensor, batch: Chunks) -> Tensor:
     """A team's outputs on the chunks, from their stored states (Algorithm 1, lines 27 to 29)."""
     return team.forward(
-        team.tile_tables(atlas),
+        atlas,
         Observation(*map(batch.take, rollout.observations)),
         batch.take(rollout.starts),
         memory.states[batch.chunks, batch.envs],

@@ -1,15 +1,18 @@
 """Our side of each comparison: env steps per CPU-second, in this process alone, with resets."""
 
 import contextlib
+import dataclasses
 import time
 
 import numpy as np
 
 from onpolicy.config import Config
 from onpolicy.envs.backends import make_env
-from onpolicy.envs.protocol import fresh_replays
+from onpolicy.envs.protocol import blank_observation, fresh_replays
 from onpolicy.runner.hardware import choose_hardware
 from onpolicy.runner.learner import Learner
+
+_ACTION_POOL = 400_000  # env steps' worth, drawn beforehand and used in turn
 
 
 def env_rate(config: Config) -> float:
@@ -18,15 +21,23 @@ def env_rate(config: Config) -> float:
     with contextlib.closing(make_env(config.env, config.seed)) as env:
         shape = (env.num_envs, env.spec.num_agents)
         steps = -(-config.total_steps // env.num_envs)
+        pool = min(steps, _ACTION_POOL // env.num_envs + 1)
+        actions = random.integers(env.spec.num_actions, size=(pool, *shape))
+        frames = blank_observation(env.spec, env.num_envs)
         began = time.process_time()
         env.start(fresh_replays(*shape))
-        for _ in range(steps):
-            env.step(random.integers(env.spec.num_actions, size=shape))
+        for step in range(steps):
+            env.step(actions[step % len(actions)], frames)
         return steps * env.num_envs / (time.process_time() - began)
 
 
 def training_rate(config: Config) -> float:
     """Rollouts and updates, from the first reset until `total_steps`."""
+    _train(dataclasses.replace(config, total_steps=1))  # Loads compiled code, as imports do.
+    return _train(config)
+
+
+def _train(config: Config) -> float:
     with contextlib.closing(make_env(config.env, config.seed)) as env:
         learner = Learner(config, env, choose_hardware(config))
         began = time.process_time()

@@ -43,7 +43,6 @@ class Team(nn.Module):
     ) -> None:
         super().__init__()
         self.central = central
-        self.bf16 = bf16
         self.seats = 1 if central else spec.num_agents
         groups = policy_groups("shared" if central else config.algo.policies, spec.roles)
         shape = spec.world_shape if central else spec.view_shape
@@ -51,7 +50,8 @@ class Team(nn.Module):
         self.networks = cast(
             Sequence[Network],
             nn.ModuleList(
-                Network(config.encoder, config.arch, shape, num_extras, make_head) for _ in groups
+                Network(config.encoder, config.arch, shape, num_extras, make_head, bf16)
+                for _ in groups
             ),
         )
         self.sizes = [len(group) for group in groups]
@@ -78,13 +78,9 @@ class Team(nn.Module):
         shape = self.networks[0].core.state_shape
         return torch.zeros(*batch, self.seats, *shape, device=self.order.device)
 
-    def tile_tables(self, atlas: Tensor) -> list[Tensor]:
-        """What `forward` looks tiles up in. Valid until the weights or the atlas change."""
-        return [network.encoder.tile_table(atlas) for network in self.networks]
-
     def forward(
         self,
-        tables: Sequence[Tensor],
+        atlas: Tensor,
         observation: Observation[Tensor],
         starts: Tensor,
         state: Tensor,
@@ -93,12 +89,11 @@ class Team(nn.Module):
         ids, extras = observation.views, observation.extras
         if self.central:
             ids, extras = observation.world[:, :, None], extras.flatten(2)[:, :, None]
-        routes = [None] * len(tables) if routing is None else self.split(routing, 2)
+        routes = [None] * len(self.sizes) if routing is None else self.split(routing, 2)
         results = [
-            network(table, own_ids, own_extras, starts, own_state, route, self.bf16)
-            for network, table, own_ids, own_extras, own_state, route in zip(
+            network(atlas, own_ids, own_extras, starts, own_state, route)
+            for network, own_ids, own_extras, own_state, route in zip(
                 self.networks,
-                tables,
                 self.split(ids, 2),
                 self.split(extras, 2),
                 self.split(state, 1),

@@ -1,5 +1,7 @@
 """The convolutional encoder that all architectures share (psi in Algorithm 1)."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,7 +9,10 @@ from torch.nn import functional
 from onpolicy.config import EncoderConfig
 from onpolicy.envs.tiles import TILE
 from onpolicy.errors import UserError
+from onpolicy.models.lanes import LANES
 from onpolicy.models.layers import RELU_GAIN, orthogonal
+from onpolicy.models.reuse import from_weights
+from onpolicy.models.tile_sums import SumShares, tiles_in_use
 
 
 class Encoder(nn.Module):
@@ -36,25 +41,48 @@ class Encoder(nn.Module):
         self.padding = [(config.kernel - side) % config.stride for side in shape]
         rows, columns = (-((config.kernel - side) // config.stride) + 1 for side in shape)
         self.grid = (min(rows, config.max_side or rows), min(columns, config.max_side or columns))
-        self.channels = config.channels
+        self.channels, self.kernel, self.stride = config.channels, config.kernel, config.stride
 
-    def tile_table(self, atlas: Tensor) -> Tensor:
-        """The first convolution: `[tile, 8, 8, 3]` uint8 pixels to `[tile, channel]`."""
-        pixels = atlas.flatten(1) / 255
-        weight = self.tile_conv.weight.permute(0, 2, 3, 1).flatten(1)
-        return functional.linear(pixels, weight, self.tile_conv.bias).relu()
+    def forward(self, atlas: Tensor, ids: Tensor, extras: Tensor, dtype: torch.dtype) -> Tensor:
+        """`[batch, row, column]` ids and `[batch, extra]` to `[batch, position, channel]`.
 
-    def forward(self, table: Tensor, ids: Tensor, extras: Tensor) -> Tensor:
-        """`[batch, row, column]` ids and `[batch, extra]` to `[batch, position, channel]`."""
-        tiles = table.index_select(0, ids.flatten().long()).view(*ids.shape, -1)
-        if any(self.padding):
-            tiles = functional.pad(tiles, (0, 0, 0, self.padding[1], 0, self.padding[0]))
-        features = self.conv(tiles.permute(0, 3, 1, 2))
+        The ids have 16 bits, and count as unsigned whatever their type.
+        """
+        bias = cast(Tensor, self.conv.bias).expand(len(ids), -1)
         if self.extras is not None:
             # Inventories run into the hundreds, so they enter on a logarithmic scale.
-            scaled = torch.sign(extras) * torch.log1p(extras.abs())
-            features += self.extras(scaled)[:, :, None, None]
-        features = features.relu_()
-        if features.shape[2:] != self.grid:
-            features = functional.adaptive_avg_pool2d(features, self.grid)
-        return features.permute(0, 2, 3, 1).flatten(1, 2)
+            bias = torch.addmm(bias, extras.abs().log1p().copysign(extras), self.extras.weight.T)
+        convolve = self._sum_shares if ids.is_cpu and self.channels % LANES == 0 else self._convolve
+        features = convolve(atlas, ids.view(torch.uint16), bias, dtype)
+        if features.shape[1:3] != self.grid:
+            pooled = functional.adaptive_avg_pool2d(features.permute(0, 3, 1, 2), self.grid)
+            features = pooled.permute(0, 2, 3, 1)
+        return features.flatten(1, 2)
+
+    @from_weights
+    def _matrices(self) -> tuple[Tensor, Tensor]:
+        """`[channel, pixel and colour]` for pixels up to 255, and `[channel, place and output]`."""
+        first = self.tile_conv.weight.permute(0, 2, 3, 1).flatten(1) / 255
+        return first, self.conv.weight.permute(1, 2, 3, 0).flatten(1)
+
+    def _see_tiles(self, tiles: Tensor) -> Tensor:
+        """The first convolution: `[tile, 8, 8, 3]` uint8 pixels to `[tile, channel]`."""
+        pixels = tiles.flatten(1).float()
+        return functional.linear(pixels, self._matrices()[0], self.tile_conv.bias).relu_()
+
+    def _convolve(self, atlas: Tensor, ids: Tensor, bias: Tensor, dtype: torch.dtype) -> Tensor:
+        table = self._see_tiles(atlas)
+        tiles = table.index_select(0, ids.flatten().long()).view(*ids.shape, -1).to(dtype)
+        tiles = functional.pad(tiles, (0, 0, 0, self.padding[1], 0, self.padding[0]))
+        weight = self.conv.weight.to(dtype)
+        features = functional.conv2d(tiles.permute(0, 3, 1, 2), weight, None, self.stride)
+        return (features.permute(0, 2, 3, 1) + bias.to(dtype)[:, None, None]).relu_()
+
+    def _sum_shares(self, atlas: Tensor, ids: Tensor, bias: Tensor, dtype: torch.dtype) -> Tensor:
+        """The same, several times faster on a CPU."""
+        used, frames = tiles_in_use(ids, len(atlas), self.padding)
+        table = self._see_tiles(atlas.index_select(0, used))
+        if any(self.padding):
+            table = functional.pad(table, (0, 0, 0, 1))
+        shares = (table @ self._matrices()[1]).view(len(table), -1, self.channels)
+        return SumShares.apply(shares, bias, frames, self.kernel, self.stride, dtype)

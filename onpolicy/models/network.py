@@ -1,6 +1,5 @@
 """One network: encoder, core and output layer."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from onpolicy.config import ArchConfig, EncoderConfig
 from onpolicy.models.cores import make_core
 from onpolicy.models.encoder import Encoder
+from onpolicy.models.reuse import fixed_weights
 
 
 class Unrolled(NamedTuple):
@@ -29,10 +29,15 @@ class Network(nn.Module):
         shape: tuple[int, int],
         num_extras: int,
         make_head: Callable[[int], nn.Module],
+        bf16: bool,
     ) -> None:
         super().__init__()
         self.encoder = Encoder(encoder, shape, num_extras)
         self.core = make_core(arch, self.encoder.grid, self.encoder.channels)
+        # Only these products are large enough to gain from bf16.
+        self.product_type = torch.bfloat16 if bf16 else torch.float32
+        self.core.cells.from_input.product_type = self.product_type
+        self.core.cells.from_hidden.product_type = self.product_type
         self.head = make_head(self.core.output_size)
         # Roughly what the forward and backward passes of one frame hold at their peak.
         feature_maps = math.prod(shape) * (
@@ -40,23 +45,23 @@ class Network(nn.Module):
         )
         self.activation_bytes = 4 * (3 * feature_maps + 30 * self.core.output_size)
 
+    @fixed_weights()
     def forward(
         self,
-        table: Tensor,
+        atlas: Tensor,
         ids: Tensor,
         extras: Tensor,
         starts: Tensor,
         state: Tensor,
         routing: Tensor | None,
-        bf16: bool,
     ) -> Unrolled:
         """Runs from `state[env, seat, ...]` through `ids[time, env, seat, row, column]`."""
         time, envs, seats = ids.shape[:3]
-        # Only the encoder's products are large enough to gain from bf16.
-        with torch.autocast(ids.device.type, torch.bfloat16) if bf16 else contextlib.nullcontext():
-            inputs = self.core.embed(self.encoder(table, ids.flatten(0, 2), extras.flatten(0, 2)))
+        inputs = self.core.embed(
+            self.encoder(atlas, ids.flatten(0, 2), extras.flatten(0, 2), self.product_type)
+        )
         states, routes = self.core.unroll(
-            inputs.float().unflatten(0, (time, envs * seats)),
+            inputs.unflatten(0, (time, envs * seats)),
             starts[:, :, None].expand(-1, -1, seats).flatten(1),
             state.flatten(0, 1),
             None if routing is None else routing.flatten(1, 2),

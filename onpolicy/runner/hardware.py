@@ -1,6 +1,8 @@
 """Resolves `device`, `precision` and `threads`, and checks that a run fits in memory."""
 
 import contextlib
+import ctypes
+import platform
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -51,6 +53,14 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse large blocks. Getting each back from the system takes a tenth of a run."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)  # the most that it allows
 
 
 def check_memory(config: Config, spec: EnvSpec, device: torch.device) -> None:

@@ -15,12 +15,13 @@ from onpolicy.errors import UserError
 from onpolicy.models.agents import Agents
 from onpolicy.runner.collector import Collector
 from onpolicy.runner.episodes import Episode
-from onpolicy.runner.hardware import Hardware, check_memory, torch_threads
+from onpolicy.runner.hardware import Hardware, check_memory, keep_freed_memory, torch_threads
 
 
 class Learner:
     def __init__(self, config: Config, env: VectorEnv, hardware: Hardware) -> None:
         check_memory(config, env.spec, hardware.device)
+        keep_freed_memory()
         self.config = config
         self.hardware = hardware
         self.updates = 0

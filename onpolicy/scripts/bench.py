@@ -10,8 +10,9 @@ from typing import Any
 from onpolicy.config import Config
 from onpolicy.scripts.common import compose, plain_errors
 
-SUBSTRATES = ["commons_harvest__open", "territory__rooms", "allelopathic_harvest__open"]
+PAPERS = ["commons_harvest__open", "territory__rooms", "allelopathic_harvest__open"]
 PARTS = ["env", "train", "memory"]
+_ENV_SIZES = [("dmlab2d", 1), *(("native", envs) for envs in (16, 64, 256, 4096))]
 
 
 def main() -> None:
@@ -19,7 +20,9 @@ def main() -> None:
         description="Measures speed against Melting Pot's stock environment and BenchMARL, "
         "and the default run's memory. Run nothing else meanwhile."
     )
-    parser.add_argument("--substrates", nargs="+", default=SUBSTRATES, metavar="NAME")
+    parser.add_argument(
+        "--substrates", nargs="+", metavar="NAME", help="default: the native games; to train, three"
+    )
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
     parser.add_argument("--output", type=argparse.FileType("a"), help="append rows as JSON lines")
     arguments = parser.parse_args()
@@ -30,21 +33,25 @@ def main() -> None:
                 print(json.dumps(row), file=arguments.output, flush=True)
 
 
-def _measure(substrates: list[str], parts: list[str]) -> Iterator[dict[str, Any]]:
+def _measure(substrates: list[str] | None, parts: list[str]) -> Iterator[dict[str, Any]]:
     from onpolicy.bench.memory import peak_bytes
     from onpolicy.bench.ours import env_rate, training_rate
     from onpolicy.bench.peers import peer_rate
+    from onpolicy.envs.native.games import GAMES
 
-    for substrate in substrates if "env" in parts else []:
-        ours = {envs: env_rate(_work(substrate, 24_000, f"env.num_envs={envs}")) for envs in (1, 8)}
+    for substrate in (substrates or GAMES) if "env" in parts else []:
         theirs = peer_rate("stock", _work(substrate, 6_000))
-        for envs, rate in ours.items():
-            yield _comparison(f"env x{envs}", substrate, rate, "stock", theirs)
-    for substrate in substrates if "train" in parts else []:
-        # Just short of 2,000 steps an env, where allelopathic harvest would pay a second reset.
-        rate = training_rate(_work(substrate, 15_872))
+        for backend, envs in _ENV_SIZES:
+            if backend == "dmlab2d" or substrate in GAMES:
+                steps = max(2_000 * envs, 2_000_000) if backend == "native" else 20_000
+                work = _work(substrate, steps, f"env.backend={backend}", f"env.num_envs={envs}")
+                yield _comparison(f"{backend} x{envs}", substrate, env_rate(work), "stock", theirs)
+    for substrate in (substrates or PAPERS) if "train" in parts else []:
         theirs = peer_rate("benchmarl", _work(substrate, 1_024))
-        yield _comparison("train", substrate, rate, "benchmarl", theirs)
+        for backend in ("native", "dmlab2d") if substrate in GAMES else ("dmlab2d",):
+            # Just short of 2,000 steps an env, where allelopathic harvest would reset again.
+            rate = training_rate(_work(substrate, 15_872, f"env.backend={backend}"))
+            yield _comparison(f"train {backend}", substrate, rate, "benchmarl", theirs)
     if "memory" in parts:
         with tempfile.TemporaryDirectory() as folder:
             command = [sys.executable, "-m", "onpolicy.scripts.train", f"run_dir='{folder}'"]
@@ -65,6 +72,6 @@ def _describe(row: dict[str, Any]) -> str:
     if "peak_gb" in row:
         return f"{row['work']}: {row['peak_gb']:.2f} GB at its peak, workers included"
     return (
-        f"{row['work']:7} {row['substrate']:27} {row['ours']:6,.0f} steps per CPU-second, "
-        f"{row['ours'] / row['theirs']:4.1f}x {row['peer']} ({row['theirs']:,.0f})"
+        f"{row['work']:13} {row['substrate']:27} {row['ours']:9,.0f} steps per CPU-second, "
+        f"{row['ours'] / row['theirs']:6,.1f}x {row['peer']} ({row['theirs']:,.0f})"
     )

@@ -40,10 +40,10 @@ def test_initialisation_is_orthogonal():
 def changed_outputs(team, learner, change):
     """Which agents' outputs differ after `change` edits the first step's observation."""
     observation, starts = learner.rollout.steps(0, 1)
-    tables, state = team.tile_tables(learner.collector.atlas), team.blank_state(2)
-    before = team(tables, observation, starts, state).outputs
+    atlas, state = learner.collector.atlas, team.blank_state(2)
+    before = team(atlas, observation, starts, state).outputs
     change(observation)
-    after = team(tables, observation, starts, state).outputs
+    after = team(atlas, observation, starts, state).outputs
     return (before != after).view(2, 3, -1).any(-1).tolist()
 
 

@@ -140,9 +140,13 @@ def test_scoff_follows_its_equations(kind):
 @pytest.mark.parametrize("kind", CELLS)
 def test_the_plain_core_is_torchs_cell(kind):
     core = small_core("baseline", kind)
-    inputs, state = random_step(core)
-    expected = [cell(core, 0, x[0], s[0])[None] for x, s in zip(inputs, state, strict=True)]
-    torch.testing.assert_close(core.step(inputs, state)[0], torch.stack(expected))
+    features = torch.rand(4, POSITIONS, CHANNELS)
+    state = torch.rand(4, *core.state_shape, requires_grad=True)
+    mapped = core.linear((features - features.mean(1, keepdim=True)).flatten(1))
+    inputs = torch.nn.functional.layer_norm(mapped, [8]).relu()
+    expected = [cell(core, 0, x, s[0])[None] for x, s in zip(inputs, state, strict=True)]
+    ours = core.step(core.embed(features), state)[0]
+    assert_same_with_gradients(core, state, ours, torch.stack(expected))
 
 
 def test_scoffs_noise_is_gumbel_and_its_files_start_apart():

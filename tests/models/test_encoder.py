@@ -3,6 +3,8 @@ import math
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.nn import functional
 
 from onpolicy.config import EncoderConfig
@@ -11,41 +13,64 @@ from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.tiles import TileAtlas
 from onpolicy.models.encoder import Encoder
 from onpolicy.models.fourier import fourier_features
+from onpolicy.models.tile_sums import SumShares
 
 
-@pytest.mark.parametrize(("kernel", "stride"), [(3, 2), (4, 1)])
-def test_tile_lookup_equals_the_pixel_convolution(kernel, stride):
-    pixels, atlas = Game(Substrate("clean_up"), 0).observe("RGB"), TileAtlas()
-    ids = torch.from_numpy(atlas.encode(pixels))
-    encoder = Encoder(EncoderConfig(16, 32, kernel, stride, None), (11, 11), 0)
-    torch.nn.init.normal_(encoder.tile_conv.bias)
-    ours = encoder(encoder.tile_table(torch.from_numpy(atlas.pixels)), ids, torch.empty(7, 0))
-
+def pixel_convolution(encoder, pixels, extras):
     images = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
     first = functional.conv2d(images, encoder.tile_conv.weight, encoder.tile_conv.bias, stride=8)
-    second = functional.conv2d(first.relu(), encoder.conv.weight, encoder.conv.bias, stride)
-    expected = second.relu().flatten(2).mT
+    padded = functional.pad(first.relu(), (0, encoder.padding[1], 0, encoder.padding[0]))
+    second = encoder.conv(padded)
+    second = second + encoder.extras(extras.sign() * (1 + extras.abs()).log())[:, :, None, None]
+    return second.relu().flatten(2).mT
 
-    torch.testing.assert_close(ours, expected, atol=1e-5, rtol=1e-5)
+
+# 32 channels are summed by the CPU's own kernel, and 24 take the path that a GPU does.
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("channels", [32, 24])
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 2), (4, 1), (4, 3), (1, 1)])
+def test_tile_lookup_equals_the_pixel_convolution(kernel, stride, channels, dtype):
+    pixels, atlas = Game(Substrate("clean_up"), 0).observe("RGB")[:, :, :72], TileAtlas()
+    # With these first, the frames' ids are negative as 16-bit integers.
+    atlas.encode(np.random.default_rng(0).integers(256, size=(2**15, 8, 8, 3), dtype=np.uint8))
+    ids, extras = torch.from_numpy(atlas.encode(pixels)).view(torch.int16), torch.randn(7, 2)
+    encoder = Encoder(EncoderConfig(16, channels, kernel, stride, None), (11, 9), 2)
+    for layer in (encoder.tile_conv, encoder.conv):
+        torch.nn.init.normal_(layer.bias)
+    ours = encoder(torch.from_numpy(atlas.pixels), ids, extras, dtype).float()
+    expected = pixel_convolution(encoder, pixels, extras)
+
     direction, weights = torch.randn_like(ours), list(encoder.parameters())
-    torch.testing.assert_close(
-        torch.autograd.grad(ours, weights, direction),
-        torch.autograd.grad(expected, weights, direction),
-        atol=1e-3,
-        rtol=1e-4,
-    )
+    results = ([out, *torch.autograd.grad(out, weights, direction)] for out in (ours, expected))
+    for got, wanted in zip(*results, strict=True):
+        assert (got - wanted).norm() <= (1e-5 if dtype == torch.float32 else 0.1) * wanted.norm()
+
+
+@given(st.lists(st.floats(width=32), min_size=16, max_size=16))
+def test_the_kernel_rounds_to_bf16_as_torch_does(values):
+    bias, frames = torch.tensor([values]), np.zeros((1, 1, 1), np.int32)
+    ours = SumShares.apply(torch.zeros(1, 1, 16), bias, frames, 1, 1, torch.bfloat16)
+    torch.testing.assert_close(ours[0, 0], bias.relu().bfloat16(), atol=0, rtol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("shape", [(5, 5), (18, 24), (5, 9), (23, 38)])
 def test_every_tile_and_extra_reaches_the_features(shape):
     encoder = Encoder(EncoderConfig(16, 32, 3, 2, 6), shape, 2)
-    table = torch.rand(math.prod(shape), 16, requires_grad=True)
+    atlas = (255 * torch.rand(math.prod(shape), 8, 8, 3)).requires_grad_()
     extras = torch.tensor([[1.0, -300.0]], requires_grad=True)
-    features = encoder(table, torch.arange(len(table)).view(1, *shape), extras)
+    ids = torch.arange(len(atlas), dtype=torch.int16).view(1, *shape)
+    features = encoder(atlas, ids, extras, torch.float32)
     assert features.shape == (1, math.prod(encoder.grid), 32)
     features.sum().backward()
-    assert table.grad.any(dim=1).all()
+    assert atlas.grad.flatten(1).any(dim=1).all()
     assert extras.grad.all()
+
+
+def test_a_tile_beyond_the_atlas_is_an_error():
+    encoder = Encoder(EncoderConfig(16, 32, 3, 2, 6), (5, 5), 0)
+    ids = torch.ones(1, 5, 5, dtype=torch.int16)
+    with pytest.raises(IndexError):
+        encoder(torch.zeros(1, 8, 8, 3), ids, torch.empty(1, 0), torch.float32)
 
 
 def test_fourier_features_by_hand():

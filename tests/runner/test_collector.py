@@ -36,7 +36,7 @@ def test_each_seat_is_played_by_its_own_policy_with_its_own_odds():
 def test_values_follow_whole_episodes_across_chunks_and_rollouts_to_the_final_frame():
     env = CountingEnv(length=21)
     steps, step = [], env.step
-    env.step = lambda actions: steps.append(step(actions)) or steps[-1]
+    env.step = lambda *arguments: steps.append(step(*arguments)) or steps[-1]
     learner = make_learner(env, "arch=baseline")
     frames = [Observation(*(field[-1].numpy().copy() for field in learner.rollout.observations))]
     values, next_values = [], []
@@ -50,7 +50,7 @@ def test_values_follow_whole_episodes_across_chunks_and_rollouts_to_the_final_fr
     episode = [np.stack([frame[i][:1] for frame in frames]).astype(float) for i in range(3)]
     critic, starts = learner.agents.critic, torch.arange(22)[:, None] == 0
     episode = Observation(*(torch.tensor(field).float() for field in episode))
-    tables = critic.tile_tables(learner.collector.atlas)
-    expected = critic.values(critic(tables, episode, starts, critic.blank_state(1)))[:, 0]
+    atlas = learner.collector.atlas
+    expected = critic.values(critic(atlas, episode, starts, critic.blank_state(1)))[:, 0]
     torch.testing.assert_close(torch.stack(values[:21]), expected[:-1])
     torch.testing.assert_close(torch.stack(next_values[:21]), expected[1:])

@@ -32,7 +32,9 @@ def scores(learner):
 @pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize("arch", CORES)
 def test_each_core_remembers_the_cue(arch, cell):
-    learner = make_learner(CueEnv(), f"arch={arch}", f"arch.cell={cell}", "algo.gamma=0")
+    # Without the entropy term, a policy may settle early on one answer for two cues.
+    settings = ["algo.gamma=0", "arch.entropy_coef=0.1"]
+    learner = make_learner(CueEnv(), f"arch={arch}", f"arch.cell={cell}", *settings)
     assert any(score > 0.9 for score in scores(learner))
 
 

@@ -1,12 +1,14 @@
 """GRU and LSTM cells in groups, each group with its own weights, as one batched product."""
 
+import abc
+
 import torch
 from torch import Tensor, nn
 
 from onpolicy.models.layers import GroupLinear
 
 
-class Cells(nn.Module):
+class Cells(nn.Module, abc.ABC):
     """Maps `[batch, group, input]` and `[batch, group, cell state]` to the next state.
 
     The gates are ordered as in torch's own cells.
@@ -21,6 +23,13 @@ class Cells(nn.Module):
         self.state_size = self.parts * hidden_size
         self.from_input = GroupLinear(groups, input_size, self.gates * hidden_size)
         self.from_hidden = GroupLinear(groups, hidden_size, self.gates * hidden_size)
+
+    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
+        return self.advance(self.from_input(inputs), state)
+
+    @abc.abstractmethod
+    def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
+        """The rest of a step, for inputs that were mapped beforehand."""
 
     def hidden(self, state: Tensor) -> Tensor:
         return state if self.parts == 1 else state[..., : self.hidden_size]
@@ -39,21 +48,21 @@ class Cells(nn.Module):
 class GruCells(Cells):
     gates, parts = 3, 1
 
-    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
+    def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
         sizes = [2 * self.hidden_size, self.hidden_size]
-        input_gates, input_new = self.from_input(inputs).split(sizes, -1)
+        input_gates, input_new = from_input.split(sizes, -1)
         hidden_gates, hidden_new = self.from_hidden(state).split(sizes, -1)
-        reset, keep = torch.sigmoid(input_gates + hidden_gates).chunk(2, -1)
-        new = torch.tanh(input_new + reset * hidden_new)
+        reset, keep = (input_gates + hidden_gates).sigmoid_().chunk(2, -1)
+        new = torch.addcmul(input_new, reset, hidden_new).tanh_()
         return torch.lerp(new, state, keep)
 
 
 class LstmCells(Cells):
     gates, parts = 4, 2
 
-    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
+    def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
         hidden, memory = state.chunk(2, -1)
-        gates = self.from_input(inputs) + self.from_hidden(hidden)
+        gates = from_input + self.from_hidden(hidden)
         write, keep, new, read = gates.chunk(4, -1)
         memory = keep.sigmoid() * memory + write.sigmoid() * new.tanh()
         return torch.cat([read.sigmoid() * memory.tanh(), memory], -1)

@@ -1,6 +1,7 @@
 """The baseline's core: a linear layer over the whole feature map, then one GRU or LSTM."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,23 +9,52 @@ from torch import Tensor, nn
 from onpolicy.config import PlainArch
 from onpolicy.models.cores.base import Core
 from onpolicy.models.layers import RELU_GAIN, orthogonal
+from onpolicy.models.reuse import from_weights
+
+
+class _Centre(torch.autograd.Function):
+    """Subtracts the mean along axis 1. It is its own transpose, which autograd does not know."""
+
+    @staticmethod
+    def forward(context: Any, weight: Tensor, dtype: torch.dtype) -> Tensor:
+        return _centred(weight.clone()).to(dtype)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _centred(gradient.to(torch.float32, copy=True)), None
+
+
+def _centred(values: Tensor) -> Tensor:
+    """In place. On a CPU two products are several times faster than a mean and a difference."""
+    ones = values.new_ones(len(values), 1, values.shape[1])
+    return values.baddbmm_(ones.mT, ones @ values, alpha=-1 / values.shape[1])
 
 
 class Plain(Core):
     def __init__(self, arch: PlainArch, grid: tuple[int, int], channels: int) -> None:
         super().__init__(arch, slots=1, cells=1)
-        self.linear = orthogonal(nn.Linear(math.prod(grid) * channels, arch.input_size), RELU_GAIN)
+        self.shape = (math.prod(grid), channels)
+        self.linear = orthogonal(nn.Linear(math.prod(self.shape), arch.input_size), RELU_GAIN)
         self.register_buffer("initial", torch.zeros(self.state_shape), persistent=False)
+
+    @from_weights
+    def _centred_weight(self) -> Tensor:
+        """Centring the weights over the positions does the same as centring the features."""
+        weight, dtype = (
+            self.linear.weight.unflatten(1, self.shape),
+            self.cells.from_input.product_type,
+        )
+        centred = _Centre.apply(weight, dtype) if self.shape[0] > 1 else weight.to(dtype)
+        return centred.flatten(1).T
 
     def embed(self, features: Tensor) -> Tensor:
         # Features are all positive. Without centring and a norm, this layer's constant part grows
         # until it drowns what is seen and saturates the cell's gates.
-        if features.shape[1] > 1:
-            features = features - features.mean(1, keepdim=True)
-        inputs = self.linear(features.flatten(1)).float()
-        return nn.functional.layer_norm(inputs, inputs.shape[-1:]).relu()[:, None]
+        inputs = (features.flatten(1) @ self._centred_weight()).float() + self.linear.bias
+        inputs = nn.functional.layer_norm(inputs, inputs.shape[-1:]).relu()
+        return self.cells.from_input(inputs[:, None])
 
     def step(
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        return self.cells(inputs, state), state.new_empty(len(state), 1, 0)
+        return self.cells.advance(inputs, state), state.new_empty(len(state), 1, 0)

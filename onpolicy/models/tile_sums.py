@@ -1,0 +1,142 @@
+"""The encoder's second convolution on the CPU, as sums of rows looked up by tile.
+
+A tile's share in an output depends only on the tile and on its place under the kernel. With those
+shares in a table, an output takes one addition for each place, instead of a multiplication and an
+addition for each place and input channel.
+"""
+
+import functools
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from onpolicy.models.lanes import LANES, add, load, store, where_positive
+
+
+def tiles_in_use(ids: Tensor, atlas_size: int, padding: list[int]) -> tuple[Tensor, np.ndarray]:
+    """The distinct ids, and the frames in terms of those. Padding comes after the last of them."""
+    batch, rows, columns = ids.shape
+    frames = np.empty((batch, rows + padding[0], columns + padding[1]), np.int32)
+    return torch.from_numpy(_renumber(ids.contiguous().numpy(), atlas_size, frames)), frames
+
+
+@numba.njit(cache=True)
+def _renumber(ids: np.ndarray, atlas_size: int, frames: np.ndarray) -> np.ndarray:
+    if ids.size and ids.max() >= atlas_size:
+        raise IndexError("A frame has a tile that is not in the atlas.")
+    numbers = np.zeros(atlas_size, np.int32)
+    for tile in ids.ravel():
+        numbers[tile] = 1
+    used = np.flatnonzero(numbers)
+    for number, tile in enumerate(used):
+        numbers[tile] = number
+    if frames.shape != ids.shape:
+        frames[:] = len(used)
+    for frame in range(ids.shape[0]):
+        for row in range(ids.shape[1]):
+            for column in range(ids.shape[2]):
+                frames[frame, row, column] = numbers[ids[frame, row, column]]
+    return used
+
+
+class SumShares(torch.autograd.Function):
+    """`shares[tile, place, channel]` and `bias[batch, channel]` to `[batch, row, column, channel]`.
+
+    It ends with the ReLU. The channels must be a multiple of `LANES`.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any,
+        shares: Tensor,
+        bias: Tensor,
+        frames: np.ndarray,
+        kernel: int,
+        stride: int,
+        dtype: torch.dtype,
+    ) -> Tensor:
+        batch, rows, columns = frames.shape
+        corners, places, blocks = _geometry(rows, columns, kernel, stride, shares.shape[2])
+        features = torch.empty(batch, *corners.shape, shares.shape[2], dtype=dtype)
+        context.geometry = frames.reshape(batch, rows * columns), corners.ravel(), places, blocks
+        _sum(_array(shares), _array(bias), *context.geometry, _array(features))
+        context.save_for_backward(features)
+        context.shapes = shares.shape, bias.shape
+        return features
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        shares, bias = map(torch.zeros, context.shapes)
+        outputs = _array(*context.saved_tensors), _array(gradient)
+        _spread(_array(shares), _array(bias), *context.geometry, *outputs)
+        return shares, bias, None, None, None, None
+
+
+@functools.cache
+def _geometry(
+    rows: int, columns: int, kernel: int, stride: int, channels: int
+) -> tuple[np.ndarray, tuple[int, ...], tuple[int, ...]]:
+    """Where in a frame each output's first tile is, its others from there, and the channels."""
+    index = np.arange(rows * columns).reshape(rows, columns)
+    corners = index[: rows - kernel + 1 : stride, : columns - kernel + 1 : stride].copy()
+    return corners, tuple(index[:kernel, :kernel].ravel().tolist()), tuple(range(channels // LANES))
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    tensor = tensor.detach().contiguous()
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+# `places` and `blocks` are tuples so that their lengths are known when compiling.
+@numba.njit(cache=True, nogil=True)
+def _sum(
+    shares: np.ndarray,
+    bias: np.ndarray,
+    frames: np.ndarray,
+    corners: np.ndarray,
+    places: tuple[int, ...],
+    blocks: tuple[int, ...],
+    features: np.ndarray,
+) -> None:
+    channels, output = len(blocks) * LANES, 0
+    for frame in range(len(frames)):
+        for corner in corners:
+            for block in range(0, channels, LANES):
+                total = load(bias, frame * channels + block)
+                for place in range(len(places)):
+                    share = frames[frame, np.uintp(corner + places[place])] * len(places) + place
+                    total = add(total, load(shares, share * channels + block))
+                store(features, output, where_positive(total, total))
+                output += LANES
+
+
+@numba.njit(cache=True, nogil=True)
+def _spread(
+    shares: np.ndarray,
+    bias: np.ndarray,
+    frames: np.ndarray,
+    corners: np.ndarray,
+    places: tuple[int, ...],
+    blocks: tuple[int, ...],
+    features: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """Adds each output's gradient to all that `_sum` made it from."""
+    channels, output = len(blocks) * LANES, 0
+    for frame in range(len(frames)):
+        for corner in corners:
+            for block in range(0, channels, LANES):
+                part = where_positive(load(gradient, output), load(features, output))
+                _add_to(bias, frame * channels + block, part)
+                for place in range(len(places)):
+                    share = frames[frame, np.uintp(corner + places[place])] * len(places) + place
+                    _add_to(shares, share * channels + block, part)
+                output += LANES
+
+
+@numba.njit(inline="always")
+def _add_to(array: np.ndarray, index: int, lanes: Any) -> None:
+    store(array, index, add(load(array, index), lanes))
