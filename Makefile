@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help setup train test test-slow lint bench learning
+.PHONY: help setup train test test-slow lint bench bench-tabular learning table1 figure2
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 setup: $(READY) ## Make .venv and fetch Melting Pot
 
@@ -34,6 +34,15 @@ lint: $(READY) ## Run ruff, mypy and the import rule
 
 bench: $(READY) ## Measure speed against the stock environment and BenchMARL, and memory
 	$(BIN)/onpolicy-bench $(ARGS)
+
+bench-tabular: $(READY) ## Measure the tabular learner against one in plain Python
+	$(BIN)/python -m tests.plugins.plain_learner
+
+table1: $(READY) ## Make the foraging paper's Table I in figures/
+	$(BIN)/onpolicy-paper table1 $(ARGS)
+
+figure2: $(READY) ## Draw the foraging paper's Figure 2 in figures/
+	$(BIN)/onpolicy-paper figure2 $(ARGS)
 
 learning: $(READY) ## Train the four architectures on territory__rooms, two seeds each
 	$(BIN)/onpolicy-train -m arch=baseline,entropy,rim,scoff seed=0,10 threads=1 $(ARGS)

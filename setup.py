@@ -61,7 +61,8 @@ setup(
     entry_points={
         "console_scripts": [
             f"onpolicy-{name} = onpolicy.scripts.{name}:main"
-            for name in ("train", "bench", "fetch")
-        ]
+            for name in ("train", "paper", "bench", "fetch")
+        ],
+        "onpolicy.runners": ["tabular = onpolicy.plugins.tabular.runner:TabularRunner"],
     },
 )

@@ -4,8 +4,8 @@ import dataclasses
 import hashlib
 import json
 import typing
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeVar
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -13,7 +13,9 @@ from pydantic.dataclasses import dataclass
 
 from onpolicy.errors import UserError, suggest
 
-_STRICT = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+STRICT = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+SchemaT = TypeVar("SchemaT")
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Schedule = Literal["constant", "linear", "cosine"]
@@ -31,11 +33,11 @@ _OPERATIONAL = (
     "env.backend",
     "env.workers",
 )
-# These count only when they are set, so stored runs that lack them keep their folders.
-_OPTIONAL = ("env.num_players", "env.map")
+# These count only with another value, so stored runs that lack them keep their folders.
+_OPTIONAL = {"runner": "deep", "env.num_players": None, "env.map": None}
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class EnvConfig:
     substrate: str
     roles: list[str] | None
@@ -48,7 +50,7 @@ class EnvConfig:
     parameters: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class EncoderConfig:
     tile_channels: PositiveInt
     channels: PositiveInt
@@ -60,7 +62,7 @@ class EncoderConfig:
         _require_at_most("encoder.stride", self.stride, "encoder.kernel", self.kernel)
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class Arch:
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]  # goes into the default run_dir
     entropy_coef: NonNegativeFloat
@@ -69,12 +71,12 @@ class Arch:
     hidden_size: PositiveInt
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class PlainArch(Arch):
     core: Literal["plain"]
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class AttentionArch(Arch):
     fourier_bands: PositiveInt
     heads: PositiveInt
@@ -84,7 +86,7 @@ class AttentionArch(Arch):
         _require_multiple("arch.input_size", self.input_size, "arch.heads", self.heads)
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class RimArch(AttentionArch):
     core: Literal["rim"]
     units: PositiveInt
@@ -95,7 +97,7 @@ class RimArch(AttentionArch):
         _require_at_most("arch.top_k", self.top_k, "arch.units", self.units)
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class ScoffArch(AttentionArch):
     core: Literal["scoff"]
     object_files: Annotated[int, Field(ge=2)]  # one alone would win every position
@@ -105,7 +107,7 @@ class ScoffArch(AttentionArch):
 ArchConfig = PlainArch | RimArch | ScoffArch
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class AlgoConfig:
     name: Literal["mappo", "ippo"]
     policies: Policies
@@ -136,12 +138,12 @@ class AlgoConfig:
         _require_multiple(*rollout, *chunk)
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class TensorBoardConfig:
     name: Literal["tensorboard"]
 
 
-@dataclass(frozen=True, config=_STRICT)
+@dataclass(frozen=True, config=STRICT)
 class WandbConfig:
     name: Literal["wandb"]
     project: str | None
@@ -150,19 +152,41 @@ class WandbConfig:
     mode: Literal["online", "offline"] | None
 
 
-@dataclass(frozen=True, config=_STRICT)
-class Config:
+@dataclass(frozen=True, config=STRICT, kw_only=True)
+class RunConfig:
+    """The keys that every runner has. A runner's schema adds its own."""
+
+    runner: str = "deep"
+    logger: Annotated[TensorBoardConfig | WandbConfig, Field(discriminator="name")]
+    seed: NonNegativeInt
+    threads: PositiveInt | Literal["auto"]
+    run_dir: Annotated[str, Field(min_length=1)] | None
+
+    @property
+    def name(self) -> str:
+        """The start of the label, for people to read."""
+        return self.runner
+
+    @property
+    def label(self) -> str:
+        """Names the configuration, whatever its seed."""
+        settings = identity(dataclasses.asdict(self))
+        del settings["seed"]
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+        return f"{self.name}-{digest[:8]}"
+
+
+@dataclass(frozen=True, config=STRICT, kw_only=True)
+class Config(RunConfig):
+    """The deep runner's."""
+
     env: EnvConfig
     encoder: EncoderConfig
     arch: Annotated[ArchConfig, Field(discriminator="core")]
     algo: AlgoConfig
-    logger: Annotated[TensorBoardConfig | WandbConfig, Field(discriminator="name")]
-    seed: NonNegativeInt
     total_steps: PositiveInt
     device: Literal["auto", "cpu", "cuda"]
     precision: Literal["auto", "fp32", "bf16"]
-    threads: PositiveInt | Literal["auto"]
-    run_dir: Annotated[str, Field(min_length=1)] | None
     checkpoint_seconds: NonNegativeFloat
     warm_start: str | None
 
@@ -181,24 +205,20 @@ class Config:
         return -(-self.total_steps // self.steps_per_update)
 
     @property
-    def label(self) -> str:
-        """Names the configuration, whatever its seed."""
-        settings = identity(dataclasses.asdict(self))
-        del settings["seed"]
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
-        return f"{self.env.substrate}/{self.arch.name}-{self.algo.name}-{digest[:8]}"
+    def name(self) -> str:
+        return f"{self.env.substrate}/{self.arch.name}-{self.algo.name}"
 
 
-def parse(values: Mapping[str, Any]) -> Config:
+def parse(values: Mapping[str, Any], schema: type[SchemaT]) -> SchemaT:
     """Checks composed values against the schema."""
     try:
-        return pydantic.TypeAdapter(Config).validate_python(values)
+        return pydantic.TypeAdapter(schema).validate_python(values)
     except pydantic.ValidationError as invalid:
         reasons: dict[str, list[str]] = {}
         for error in invalid.errors():
             key = _key_at(values, error["loc"])
             if error["type"] == "unexpected_keyword_argument":
-                raise unknown_key(key) from None
+                raise unknown_key(key, [schema]) from None
             if error["type"] == "missing":
                 raise UserError(
                     f"No value for {key}.{error['loc'][-1]}".replace(" .", " ")
@@ -209,10 +229,11 @@ def parse(values: Mapping[str, Any]) -> Config:
         raise UserError("\n".join(lines)) from None
 
 
-def unknown_key(key: str) -> UserError:
-    known = set(_keys(Config))
+def unknown_key(key: str, schemas: Iterable[type]) -> UserError:
+    known = {name for schema in schemas for name in _keys(schema)}
     if key in known:
-        return UserError(f"The chosen {key.partition('.')[0]} has no key {key}.")
+        group = key.partition(".")[0] if "." in key else "runner"
+        return UserError(f"The chosen {group} has no key {key}.")
     # A key typed without its group is more likely meant than one that is spelt alike.
     same_name = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
     nearest = min(same_name, default=key)
@@ -224,7 +245,7 @@ def identity(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for name, value in values.items():
         key = f"{prefix}{name}"
-        if key not in _OPERATIONAL and not (key in _OPTIONAL and value is None):
+        if key not in _OPERATIONAL and (key, value) not in _OPTIONAL.items():
             settings |= identity(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
     return settings
 
@@ -245,6 +266,18 @@ def _key_at(values: Any, location: tuple[int | str, ...]) -> str:
             path.append(str(part))
             values = values[part]
     return ".".join(path)
+
+
+def check_weights(key: str, weights: Sequence[float], signals: Sequence[str]) -> None:
+    if len(weights) != len(signals):
+        raise UserError(
+            f"{key} needs {len(signals)} numbers ({', '.join(signals)}), not {len(weights)}."
+        )
+    for signal, weight in zip(signals, weights, strict=True):
+        if weight < 0:
+            raise UserError(f"In {key}, the weight of {signal} is negative ({weight}).")
+    if not any(weights):
+        raise UserError(f"{key} are all zero, so there would be nothing to learn from.")
 
 
 def _require_at_most(key: str, value: int, limit_key: str, limit: int) -> None:

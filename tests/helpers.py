@@ -11,6 +11,8 @@ from onpolicy.envs.protocol import EnvSpec, Observation, Step
 from onpolicy.envs.tiles import TileAtlas
 from onpolicy.runner.hardware import choose_hardware
 from onpolicy.runner.learner import Learner
+from onpolicy.runner.protocol import launch
+from onpolicy.runner.registry import find_runner
 from onpolicy.scripts.common import compose
 
 CORES = ["baseline", "rim", "scoff"]
@@ -79,6 +81,10 @@ def collect(learner):
     episodes = learner.collector.act()
     learner.collector.evaluate()
     return episodes
+
+
+def train(config):
+    return launch(find_runner(config.runner), config)
 
 
 def run_command(*arguments, **options):

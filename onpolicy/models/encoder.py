@@ -9,7 +9,7 @@ from torch.nn import functional
 from onpolicy.config import EncoderConfig
 from onpolicy.envs.tiles import TILE
 from onpolicy.errors import UserError
-from onpolicy.models.lanes import LANES
+from onpolicy.jit.lanes import LANES
 from onpolicy.models.layers import RELU_GAIN, orthogonal
 from onpolicy.models.reuse import from_weights
 from onpolicy.models.tile_sums import SumShares, tiles_in_use
@@ -48,6 +48,7 @@ class Encoder(nn.Module):
 
         The ids have 16 bits, and count as unsigned whatever their type.
         """
+        assert ids.itemsize == 2
         bias = cast(Tensor, self.conv.bias).expand(len(ids), -1)
         if self.extras is not None:
             # Inventories run into the hundreds, so they enter on a logarithmic scale.

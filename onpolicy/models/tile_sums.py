@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from onpolicy.models.lanes import LANES, add, load, store, where_positive
+from onpolicy.jit.lanes import LANES, add, load, store, where_positive
 
 
 def tiles_in_use(ids: Tensor, atlas_size: int, padding: list[int]) -> tuple[Tensor, np.ndarray]:

@@ -1,5 +1,6 @@
 """Reads and writes checkpoints."""
 
+import dataclasses
 import io
 import os
 import zipfile
@@ -10,26 +11,42 @@ import torch
 from torch import nn
 
 from onpolicy.errors import UserError
-
-FORMAT_VERSION = 1  # of the whole run folder
-CHECKPOINT = "checkpoint.pt"
+from onpolicy.runner.run_folder import CHECKPOINT, FORMAT_VERSION, LOGS, RunFolder, write_atomically
 
 
-def write_atomically(path: Path, contents: bytes) -> None:
-    """Whenever the process or the machine dies, `path` holds the old contents or the new."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(contents)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-
-
-def save_checkpoint(path: Path, contents: dict[str, Any]) -> None:
+def save_checkpoint(folder: RunFolder, learner: dict[str, Any]) -> None:
+    """It also notes how much of each log belongs to it."""
+    for name in filter(folder.has, LOGS):
+        with (folder.path / name).open("ab") as log:
+            os.fsync(log.fileno())
+    contents = {
+        "format_version": FORMAT_VERSION,
+        "config": dataclasses.asdict(folder.config),
+        "run_id": folder.run_id,
+        "log_sizes": {name: folder.size(name) for name in LOGS},
+        "learner": learner,
+    }
     # Through memory, so that a full disk is an OSError and not an internal error of torch's.
     serialised = io.BytesIO()
-    torch.save({"format_version": FORMAT_VERSION, **contents}, serialised)
-    write_atomically(path, serialised.getvalue())
+    torch.save(contents, serialised)
+    write_atomically(folder.path / CHECKPOINT, serialised.getvalue())
+
+
+def checkpoint_to_resume(folder: RunFolder) -> dict[str, Any] | None:
+    """The folder's checkpoint, if it has one and all agrees with it."""
+    if not folder.has(CHECKPOINT):
+        if folder.results():
+            raise UserError(
+                f"{folder.path} holds results but no {CHECKPOINT} to continue from. "
+                "Restore it, or use another run_dir."
+            )
+        return None
+    checkpoint = load_checkpoint(folder.path / CHECKPOINT)
+    folder.require_same(checkpoint["config"], folder.path / CHECKPOINT)
+    for name, size in checkpoint["log_sizes"].items():
+        if folder.size(name) < size:
+            raise UserError(f"{folder.path / name} has lost rows since the last checkpoint.")
+    return checkpoint
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import sys
+import time
 import types
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from onpolicy.config import Config, WandbConfig
+from onpolicy.config import RunConfig, WandbConfig
 from onpolicy.errors import UserError
 
 
@@ -18,7 +19,7 @@ class Logger(Protocol):
     def close(self, finished: bool) -> None: ...
 
 
-def open_logger(config: Config, folder: Path, run_id: str, env_steps: int) -> Logger:
+def open_logger(config: RunConfig, folder: Path, run_id: str, env_steps: int) -> Logger:
     """A logger that continues the run `run_id` from `env_steps`."""
     if isinstance(config.logger, WandbConfig):
         return WandbLogger(config, config.logger, folder, run_id)
@@ -29,14 +30,19 @@ class TensorBoardLogger:
     def __init__(self, folder: Path, env_steps: int) -> None:
         # TensorBoard imports TensorFlow, if it is installed, unless this module exists.
         sys.modules.setdefault("tensorboard.compat.notf", types.ModuleType("notf"))
-        from torch.utils.tensorboard import SummaryWriter
+        from tensorboard.compat.proto import event_pb2
+        from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-        self._writer = SummaryWriter(str(folder), purge_step=env_steps + 1)
+        self._writer, self._event = EventFileWriter(str(folder)), event_pb2.Event
+        # TensorBoard then forgets what it has from this step on.
+        self._add(env_steps + 1, session_log={"status": "START"})
 
     def log(self, row: Mapping[str, float]) -> None:
-        for name, value in row.items():
-            if name != "env_steps":
-                self._writer.add_scalar(name, value, row["env_steps"])
+        values = [{"tag": name, "simple_value": row[name]} for name in row if name != "env_steps"]
+        self._add(int(row["env_steps"]), summary={"value": values})
+
+    def _add(self, step: int, **contents: object) -> None:
+        self._writer.add_event(self._event(wall_time=time.time(), step=step, **contents))
         self._writer.flush()
 
     def close(self, finished: bool) -> None:
@@ -44,7 +50,7 @@ class TensorBoardLogger:
 
 
 class WandbLogger:
-    def __init__(self, config: Config, settings: WandbConfig, folder: Path, run_id: str) -> None:
+    def __init__(self, config: RunConfig, settings: WandbConfig, folder: Path, run_id: str) -> None:
         import wandb
 
         try:

@@ -9,22 +9,38 @@ from typing import Any, cast
 
 import hydra
 import yaml
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from onpolicy.config import Config, parse, unknown_key
+from onpolicy.config import parse, unknown_key
 from onpolicy.errors import UserError, suggest
+from onpolicy.runner.registry import config_folders, find_runner, runner_names
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # Inside the package once it is installed, and beside it in a checkout.
 CONFIG_FOLDER = str((_PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent) / "conf")
 
 
-def to_config(composed: DictConfig) -> Config:
-    values = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
-    return parse(cast(dict[str, Any], values))
+class _RunnersFolders(SearchPathPlugin):
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        for folder in config_folders():
+            search_path.append("runner", f"file://{folder}")
+
+
+Plugins.instance().register(_RunnersFolders)
+
+
+def to_config(composed: DictConfig) -> Any:
+    """An instance of the chosen runner's schema."""
+    values = cast(
+        dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    )
+    return parse(values, find_runner(str(values.get("runner"))).schema)
 
 
 def for_hydra(arguments: Sequence[str]) -> list[str]:
@@ -49,7 +65,7 @@ def refuse_shadowed_files() -> None:
             raise UserError(f"{' and '.join(found)} have the same name. Rename yours.")
 
 
-def compose(overrides: Sequence[str] = ()) -> Config:
+def compose(overrides: Sequence[str] = ()) -> Any:
     """The config that `onpolicy-train` would make of these arguments."""
     with hydra.initialize_config_dir(CONFIG_FOLDER, version_base="1.3"):
         return to_config(hydra.compose("config", for_hydra(overrides)))
@@ -78,5 +94,5 @@ def _explain(error: Exception) -> str:
         return f"Unknown {group} {option}. {suggest(option, options.split())}"
     # Hydra's own advice is to add a plus sign, which would not help.
     if misspelt := re.match(r"Could not override '(.*?)'", text):
-        return str(unknown_key(misspelt[1]))
+        return str(unknown_key(misspelt[1], (find_runner(name).schema for name in runner_names())))
     return text.partition("Config search path")[0].strip() or str(error.__cause__)

@@ -7,6 +7,8 @@ import sys
 import hydra
 from omegaconf import DictConfig
 
+from onpolicy.runner.protocol import launch
+from onpolicy.runner.registry import find_runner
 from onpolicy.scripts.common import (
     CONFIG_FOLDER,
     for_hydra,
@@ -18,12 +20,11 @@ from onpolicy.scripts.common import (
 
 @hydra.main(config_path=CONFIG_FOLDER, config_name="config", version_base="1.3")
 def job(composed: DictConfig) -> float:
-    """Returns the per-capita return, for Hydra's sweepers to optimise."""
+    """Returns the runner's objective, for Hydra's sweepers to optimise."""
     refuse_shadowed_files()
     config = to_config(composed)
-    from onpolicy.runner.train import train  # Help and typos need not wait for torch.
-
-    score = train(config)["per_capita_return"]
+    runner = find_runner(config.runner)
+    score = launch(runner, config)[runner.objective]
     return math.nan if score is None else float(score)
 
 

@@ -5,12 +5,11 @@ import contextlib
 import pytest
 
 from onpolicy.envs.backends import make_env
-from onpolicy.runner import train as training
 from onpolicy.runner.checkpoint import warm_start
 from onpolicy.runner.hardware import choose_hardware
 from onpolicy.runner.learner import Learner
 from onpolicy.scripts.common import compose
-from tests.helpers import SMALL, read_rows
+from tests.helpers import SMALL, read_rows, train
 
 GAME = [*SMALL, "env.substrate=territory__inside_out", "+env.parameters.Resource.rewardRate=0.5"]
 GAME += ["env.frame_cap=60", "total_steps=384", "checkpoint_seconds=0"]
@@ -19,7 +18,7 @@ GAME += ["env.frame_cap=60", "total_steps=384", "checkpoint_seconds=0"]
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    training.train(compose([*GAME, "env.backend=native", f"run_dir={folder}"]))
+    train(compose([*GAME, "env.backend=native", f"run_dir={folder}"]))
     return folder
 
 
@@ -49,6 +48,6 @@ def test_a_run_continues_on_the_other(run, tmp_path, monkeypatch, first, then):
     with monkeypatch.context() as patch:
         patch.setattr(Learner, "iterate", interrupted)
         with pytest.raises(KeyboardInterrupt):
-            training.train(compose([*GAME, f"env.backend={first}", f"run_dir={tmp_path}"]))
-    training.train(compose([*GAME, f"env.backend={then}", f"run_dir={tmp_path}"]))
+            train(compose([*GAME, f"env.backend={first}", f"run_dir={tmp_path}"]))
+    train(compose([*GAME, f"env.backend={then}", f"run_dir={tmp_path}"]))
     assert read_rows(tmp_path / "episodes.jsonl") == read_rows(run / "episodes.jsonl")

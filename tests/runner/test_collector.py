@@ -45,11 +45,14 @@ def test_values_follow_whole_episodes_across_chunks_and_rollouts_to_the_final_fr
         values += learner.rollout.values[:, 0].clone()
         next_values += learner.rollout.next_values[:, 0].clone()
 
+    stored = learner.rollout.observations
     # Env 0's first episode, in one pass.
     frames += [step.observation for step in steps[:20]] + [steps[20].final]
-    episode = [np.stack([frame[i][:1] for frame in frames]).astype(float) for i in range(3)]
+    episode = [np.stack([frame[i][:1] for frame in frames]) for i in range(3)]
     critic, starts = learner.agents.critic, torch.arange(22)[:, None] == 0
-    episode = Observation(*(torch.tensor(field).float() for field in episode))
+    episode = Observation(
+        *(torch.tensor(f).to(s.dtype) for f, s in zip(episode, stored, strict=True))
+    )
     atlas = learner.collector.atlas
     expected = critic.values(critic(atlas, episode, starts, critic.blank_state(1)))[:, 0]
     torch.testing.assert_close(torch.stack(values[:21]), expected[:-1])

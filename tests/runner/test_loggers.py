@@ -5,9 +5,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from wandb.proto import wandb_internal_pb2
 
 from onpolicy.runner.learner import Learner
-from onpolicy.runner.train import train
 from onpolicy.scripts.common import compose
-from tests.helpers import SMALL_GAME, read_rows, run_command
+from tests.helpers import SMALL_GAME, read_rows, run_command, train
 
 
 def test_tensorboard_has_each_row_once_after_a_resume(tmp_path, monkeypatch):

@@ -5,12 +5,11 @@ import pytest
 import torch
 import yaml
 
-from onpolicy.config import parse
+from onpolicy.config import Config, parse
 from onpolicy.errors import UserError
 from onpolicy.runner.run_folder import RunFolder
-from onpolicy.runner.train import train
 from onpolicy.scripts.common import compose
-from tests.helpers import SMALL_GAME, contents, read_rows
+from tests.helpers import SMALL_GAME, contents, read_rows, train
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +71,8 @@ def test_another_configuration_is_refused(folder):
 
 
 def test_a_second_process_is_kept_out(folder):
-    with RunFolder(compose([f"run_dir={folder}"])).lock():
+    with RunFolder(compose([*SMALL_GAME, f"run_dir={folder}"])) as first:
+        first.claim()
         assert_refused(folder, "Another process")
 
 
@@ -82,7 +82,9 @@ def test_a_run_stored_in_format_1_is_found_and_continued(tmp_path, monkeypatch):
     folder = Path("runs/collaborative_cooking__cramped/rim-mappo-d64c56b9/seed0")
     shutil.copytree(Path(__file__).with_name("format_1"), folder)
     before = {name: (folder / name).read_text() for name in ("metrics.jsonl", "episodes.jsonl")}
-    summary = train(parse(yaml.safe_load((folder / "config.yaml").read_text()) | {"run_dir": None}))
+    summary = train(
+        parse(yaml.safe_load((folder / "config.yaml").read_text()) | {"run_dir": None}, Config)
+    )
     assert (summary["env_steps"], summary["episodes"]) == (128, 4)
     assert [row["env_steps"] for row in read_rows(folder / "metrics.jsonl")] == [32, 64, 96, 128]
     assert all((folder / name).read_text().startswith(text) for name, text in before.items())

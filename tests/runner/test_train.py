@@ -13,9 +13,8 @@ import yaml
 from onpolicy.envs.meltingpot.substrate import substrate_names
 from onpolicy.errors import UserError
 from onpolicy.runner.learner import Learner
-from onpolicy.runner.train import train
 from onpolicy.scripts.common import compose
-from tests.helpers import SMALL, SMALL_GAME, TRAIN, read_rows
+from tests.helpers import SMALL, SMALL_GAME, TRAIN, read_rows, train
 
 
 def run(folder, *overrides):

@@ -2,7 +2,6 @@
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native.cells import age, create
-from onpolicy.envs.native.compiling import compiled, inlined
 from onpolicy.envs.native.groups import members, sampled, shuffled
 from onpolicy.envs.native.requests import (
     FACE,
@@ -16,7 +15,6 @@ from onpolicy.envs.native.requests import (
     set_state,
 )
 from onpolicy.envs.native.stream import below
-from onpolicy.envs.native.structs import Span
 from onpolicy.envs.native.world import (
     DIRECTIONS,
     MAX_BEAMS,
@@ -27,6 +25,8 @@ from onpolicy.envs.native.world import (
     Beam,
     World,
 )
+from onpolicy.jit.compiling import compiled, inlined
+from onpolicy.jit.structs import Span
 
 
 @inlined

@@ -5,9 +5,9 @@ The method is in Devroye, Non-Uniform Random Variate Generation (1986), section 
 
 import math
 
-from onpolicy.envs.native.compiling import compiled
-from onpolicy.envs.native.intrinsics import never_inline
 from onpolicy.envs.native.stream import Stream, uniform
+from onpolicy.jit.compiling import compiled
+from onpolicy.jit.intrinsics import never_inline
 
 _ROOT_HALF_PI = math.sqrt(math.pi / 2)
 

@@ -2,9 +2,9 @@
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from onpolicy.envs.native.compiling import compiled, inlined
 from onpolicy.envs.native.groups import change_group
 from onpolicy.envs.native.world import DIRECTIONS, NONE, Sprite, State, World
+from onpolicy.jit.compiling import compiled, inlined
 
 
 @inlined

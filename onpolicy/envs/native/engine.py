@@ -12,14 +12,14 @@ from onpolicy.envs.meltingpot.substrate import Substrate, start_seed
 from onpolicy.envs.native import kernels
 from onpolicy.envs.native.games import GAMES
 from onpolicy.envs.native.level import Level
-from onpolicy.envs.native.lowering import Handle
 from onpolicy.envs.native.palette import Palette
 from onpolicy.envs.native.settings import NotCovered
-from onpolicy.envs.native.structs import CACHE_LINE, unpack
 from onpolicy.envs.native.world import QUEUE_FULL, TOO_FEW_SPAWN_POINTS
 from onpolicy.envs.protocol import EnvSpec, Observation
 from onpolicy.envs.tiles import TileAtlas
 from onpolicy.errors import UserError
+from onpolicy.jit.lowering import Handle
+from onpolicy.jit.structs import CACHE_LINE, unpack
 from onpolicy.machine import require_memory, usable_memory
 
 _ENVS_PER_THREAD = 128  # With fewer, waking a thread costs about as much as it saves.

@@ -2,9 +2,9 @@
 
 from onpolicy.envs.native import avatars, beams, grid, stream
 from onpolicy.envs.native.cells import create, set_look
-from onpolicy.envs.native.compiling import compiled
-from onpolicy.envs.native.structs import Span
 from onpolicy.envs.native.world import NONE, SOUND, World
+from onpolicy.jit.compiling import compiled
+from onpolicy.jit.structs import Span
 
 _NORTH = 0
 

@@ -12,10 +12,10 @@ from onpolicy.envs.native.cells import (
     state_of,
     wrapped,
 )
-from onpolicy.envs.native.compiling import compiled, inlined
 from onpolicy.envs.native.groups import change_group, members
 from onpolicy.envs.native.stream import below, swap
 from onpolicy.envs.native.world import DIRECTIONS, NONE, Request, World
+from onpolicy.jit.compiling import compiled, inlined
 
 _PASSES = 129  # What is left after so many waits for the next frame.
 

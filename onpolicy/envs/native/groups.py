@@ -1,10 +1,10 @@
 """The order in which a rule visits its pieces, as dmlab2d's updaters draw it."""
 
 from onpolicy.envs.native.binomial import binomial
-from onpolicy.envs.native.compiling import compiled, inlined
 from onpolicy.envs.native.stream import below, shuffle, swap
-from onpolicy.envs.native.structs import Span
 from onpolicy.envs.native.world import NONE, World
+from onpolicy.jit.compiling import compiled, inlined
+from onpolicy.jit.structs import Span
 
 
 @inlined

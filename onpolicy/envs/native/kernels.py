@@ -9,12 +9,12 @@ from numba import types
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native import episode, lookahead, screen
-from onpolicy.envs.native.compiling import compile_for, inlined
-from onpolicy.envs.native.intrinsics import prefetch, shifted, span_of
-from onpolicy.envs.native.lowering import StructType
 from onpolicy.envs.native.palette import Table
-from onpolicy.envs.native.structs import Span, once_per_class
 from onpolicy.envs.native.world import SOUND, World
+from onpolicy.jit.compiling import compile_for, inlined
+from onpolicy.jit.intrinsics import prefetch, shifted, span_of
+from onpolicy.jit.lowering import StructType
+from onpolicy.jit.structs import Span, once_per_class
 
 # What `step` says of each env, as bits.
 TERMINATED, TRUNCATED, UNDRAWN, FAILED = 1, 2, 4, 8

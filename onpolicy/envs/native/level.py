@@ -22,8 +22,8 @@ from onpolicy.envs.native.settings import (
     SomeFrames,
     SomeReach,
 )
-from onpolicy.envs.native.structs import array_of, pack
 from onpolicy.envs.native.world import MAX_BEAMS, NONE, ZAP, Cell, World
+from onpolicy.jit.structs import array_of, pack
 
 _MAX_PIECES = 2**15 - 1
 _USUAL_LAYERS = (

@@ -5,10 +5,10 @@ take twice as long as the rules do.
 """
 
 from onpolicy.envs.native.cells import neighbour
-from onpolicy.envs.native.compiling import compiled
-from onpolicy.envs.native.intrinsics import bytes_before, prefetch, shifted
-from onpolicy.envs.native.structs import dtype
 from onpolicy.envs.native.world import DIRECTIONS, World
+from onpolicy.jit.compiling import compiled
+from onpolicy.jit.intrinsics import bytes_before, prefetch, shifted
+from onpolicy.jit.structs import dtype
 
 _GAME_FIELDS = dtype(World).itemsize
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import numpy as np
 
-from onpolicy.envs.native.compiling import inlined
-from onpolicy.envs.native.lowering import Handle
 from onpolicy.envs.native.sprites import SpriteSheet
-from onpolicy.envs.native.structs import Shared, Span, Struct, pack
 from onpolicy.envs.native.world import DIRECTIONS, TileId
 from onpolicy.envs.tiles import TileAtlas
+from onpolicy.jit.compiling import inlined
+from onpolicy.jit.lowering import Handle
+from onpolicy.jit.structs import Shared, Span, Struct, pack
 
 _VACANT = -1
 _MULTIPLIER = 0x1E3779B97F4A7C15

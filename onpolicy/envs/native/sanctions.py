@@ -4,13 +4,13 @@ from typing import Any
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native.avatars import attachments_of, beam_of, is_alive, note, reward
-from onpolicy.envs.native.compiling import compiled, inlined
 from onpolicy.envs.native.groups import shuffled
 from onpolicy.envs.native.level import Level
 from onpolicy.envs.native.requests import set_state
 from onpolicy.envs.native.settings import Count
-from onpolicy.envs.native.structs import Own, Shared, Short, Struct
 from onpolicy.envs.native.world import ZAP, Attachment, Index, World
+from onpolicy.jit.compiling import compiled, inlined
+from onpolicy.jit.structs import Own, Shared, Short, Struct
 
 _MARKING = "GraduatedSanctionsMarking"
 

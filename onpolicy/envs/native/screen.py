@@ -10,11 +10,11 @@ import numpy as np
 
 from onpolicy.envs.native.avatars import is_alive
 from onpolicy.envs.native.cells import with_sprite
-from onpolicy.envs.native.compiling import compiled, inlined
-from onpolicy.envs.native.intrinsics import copy_eight
 from onpolicy.envs.native.palette import Entry, is_known, look_up
-from onpolicy.envs.native.structs import Span, array_of
 from onpolicy.envs.native.world import DIRECTIONS, Spot, Window, World
+from onpolicy.jit.compiling import compiled, inlined
+from onpolicy.jit.intrinsics import copy_eight
+from onpolicy.jit.structs import Span, array_of
 
 _BLACK = 0  # the look of nothing
 _USUAL_VIEW = 11  # tiles a side. With this as a constant, copying a view needs no loop.

@@ -8,9 +8,9 @@ from typing import Annotated
 import numpy as np
 from numpy import uint64 as u64
 
-from onpolicy.envs.native.compiling import compiled, inlined
-from onpolicy.envs.native.intrinsics import never_inline
-from onpolicy.envs.native.structs import Span, Struct
+from onpolicy.jit.compiling import compiled, inlined
+from onpolicy.jit.intrinsics import never_inline
+from onpolicy.jit.structs import Span, Struct
 
 # The parameters of MT19937-64 (Nishimura 2000).
 _WORDS, _MIDDLE = 312, 156

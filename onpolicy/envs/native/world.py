@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import numpy as np
 
 from onpolicy.envs.events import Event
-from onpolicy.envs.native.compiling import compiled
 from onpolicy.envs.native.stream import Stream
-from onpolicy.envs.native.structs import Byte, Own, Shared, Short, Span, Struct
+from onpolicy.jit.compiling import compiled
+from onpolicy.jit.structs import Byte, Own, Shared, Short, Span, Struct
 
 if TYPE_CHECKING:
     from onpolicy.envs.native.level import Level

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from onpolicy.envs.backends import make_env
 from onpolicy.envs.meltingpot.substrate import Substrate
-from onpolicy.envs.native.compiling import compiled
 from onpolicy.envs.native.games import GAMES
 from onpolicy.envs.native.games.commons_harvest import CommonsHarvest
 from onpolicy.envs.native.level import Level
 from onpolicy.envs.protocol import episode_seed
+from onpolicy.jit.compiling import compiled
 from onpolicy.runner.hardware import choose_hardware
 from onpolicy.runner.learner import Learner
 from onpolicy.scripts.common import compose

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from onpolicy.envs.native import stream
 from onpolicy.envs.native.binomial import binomial
-from onpolicy.envs.native.intrinsics import span_of
-from onpolicy.envs.native.lowering import Handle
-from onpolicy.envs.native.structs import pack
+from onpolicy.jit.intrinsics import span_of
+from onpolicy.jit.lowering import Handle
+from onpolicy.jit.structs import pack
 
 
 def new_stream():

@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native import avatars, sanctions, sprites
-from onpolicy.envs.native.compiling import compiled
 from onpolicy.envs.native.groups import shuffled
 from onpolicy.envs.native.level import Level
 from onpolicy.envs.native.requests import fire, set_state
 from onpolicy.envs.native.settings import Amount, Count, Probability
 from onpolicy.envs.native.stream import uniform
-from onpolicy.envs.native.structs import Own, Shared, Short, Span, Struct
 from onpolicy.envs.native.world import ZAP, Index
+from onpolicy.jit.compiling import compiled
+from onpolicy.jit.structs import Own, Shared, Short, Span, Struct
 
 COLOURS = 3
 PLANT = 1  # the first colour's beam. All colours cool down as this one.

@@ -7,14 +7,14 @@ from pydantic import Field
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native import avatars
-from onpolicy.envs.native.compiling import compiled
 from onpolicy.envs.native.episode import maybe_end
 from onpolicy.envs.native.groups import chosen
 from onpolicy.envs.native.level import Level
 from onpolicy.envs.native.requests import set_state
 from onpolicy.envs.native.settings import Amount, Probability
-from onpolicy.envs.native.structs import Own, Shared, Short, Struct
 from onpolicy.envs.native.world import NONE, ZAP, World
+from onpolicy.jit.compiling import compiled
+from onpolicy.jit.structs import Own, Shared, Short, Struct
 
 
 class Site(Struct):

@@ -5,15 +5,15 @@ from typing import Any
 from onpolicy.envs.events import Event
 from onpolicy.envs.native import avatars, sanctions, sprites
 from onpolicy.envs.native.cells import age
-from onpolicy.envs.native.compiling import compiled
 from onpolicy.envs.native.episode import maybe_end
 from onpolicy.envs.native.groups import chosen, shuffled
 from onpolicy.envs.native.level import Level
 from onpolicy.envs.native.requests import fire, set_state
 from onpolicy.envs.native.settings import Amount, Count, Frames, Probability, Reach, SomeCount
 from onpolicy.envs.native.stream import uniform
-from onpolicy.envs.native.structs import Own, Shared, Short, Struct
 from onpolicy.envs.native.world import NONE, ZAP, Index
+from onpolicy.jit.compiling import compiled
+from onpolicy.jit.structs import Own, Shared, Short, Struct
 
 BRUSH, CLAIM = 1, 2
 # A resource's other pieces, counted from it in the order of the map's recipe.

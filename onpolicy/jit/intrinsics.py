@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from onpolicy.envs.native.lowering import POINTER, SpanType, StructType, item_address, moved
-from onpolicy.envs.native.structs import CACHE_LINE, dtype
+from onpolicy.jit.lowering import POINTER, SpanType, StructType, item_address, moved
+from onpolicy.jit.structs import CACHE_LINE, dtype
 
 
 @extending.intrinsic

@@ -1,4 +1,4 @@
-"""Teaches numba the structs and spans of `structs.py`. Games never need to touch this."""
+"""Teaches numba the structs and spans of `structs.py`."""
 
 import functools
 import inspect
@@ -13,7 +13,7 @@ from numba import extending, types
 from numba.core import cgutils, imputils
 from numba.core.typing import templates
 
-from onpolicy.envs.native.structs import SPAN_HEADERS, Struct, dtype, fields, offset
+from onpolicy.jit.structs import SPAN_HEADERS, Struct, dtype, fields, offset
 
 POINTER = cgutils.voidptr_t
 

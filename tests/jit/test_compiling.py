@@ -5,7 +5,7 @@ import sys
 GAME = """
 import sys
 from numba import types
-from onpolicy.envs.native.compiling import compile_for, compiled
+from onpolicy.jit.compiling import compile_for, compiled
 
 class Toy: ...
 

@@ -1,4 +1,4 @@
-"""How the engine is compiled, and where the result is kept."""
+"""How functions on structs are compiled, and where the result is kept."""
 
 import contextlib
 import hashlib
@@ -13,7 +13,7 @@ import numba
 import platformdirs
 from numba import extending
 
-from onpolicy.envs.native import lowering
+from onpolicy.jit import lowering
 
 CallableT = TypeVar("CallableT", bound=Callable[..., Any])
 
@@ -38,24 +38,29 @@ def inlined(function: CallableT) -> CallableT:
     return extending.register_jitable(**_OPTIONS | {"forceinline": True})(function)
 
 
-def compile_for(game: type, signatures: Mapping[Callable[..., Any], Any]) -> list[Any]:
-    """Compiles the functions that Python calls, or loads them from the cache."""
+def compile_for(struct: type, signatures: Mapping[Callable[..., Any], Any]) -> list[Any]:
+    """Compiles the functions that Python calls, or loads them from the cache.
+
+    All the code that they reach must lie in the folders of `struct` and its base classes.
+    """
     root = numba.config.CACHE_DIR or platformdirs.user_cache_path("onpolicy") / "numba"
-    folder = Path(root) / f"{game.__name__}-{_digest(game)}"
+    folder = Path(root) / f"{struct.__name__}-{_digest(struct)}"
     folder.mkdir(parents=True, exist_ok=True)
     # Numba's index of cached code is not safe from two writers.
     with filelock.FileLock(folder / ".lock"), _caching_in(folder):
         if not any(folder.glob(f"*/*.py{sys.version_info.major}{sys.version_info.minor}*.nbi")):
-            print(f"Compiling {game.__name__} into {folder}, once.", file=sys.stderr)
+            print(f"Compiling {struct.__name__} into {folder}, once.", file=sys.stderr)
         return [
             numba.njit(signature, cache=True, nogil=True, **_OPTIONS)(function)
             for function, signature in signatures.items()
         ]
 
 
-def _digest(game: type) -> str:
+def _digest(struct: type) -> str:
     """Numba would notice a change in a function's own file, but not in those that it calls."""
-    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(inspect.getfile(game))]
+    folders = {Path(inspect.getfile(kind)).parent for kind in struct.__mro__[:-1]}
+    folders.add(Path(__file__).parent)
+    files = [file for folder in sorted(folders) for file in sorted(folder.glob("*.py"))]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in files))
     digest.update(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     return digest.hexdigest()[:12]

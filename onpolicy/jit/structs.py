@@ -1,15 +1,15 @@
 """C structs for numba, declared as annotated classes.
 
-An env is one block of memory, and compiled code handles it as one pointer. Numba's own
-containers would count references on each access, and its records would tie the compiled code to
-one size of map.
+A struct and all that it owns are one block of memory, which compiled code handles as one pointer.
+Numba's own containers would count references on each access, and its records would tie the
+compiled code to one size of map.
 
     class Flock(Struct):
         age: int                              # also float, bool, Short and numpy's scalar types
         leader: Bird                          # another struct, held in place
         wind: Annotated[Span[float], 2]       # two of them, held in place
-        birds: Own[Bird]                      # any number, and each env has its own
-        perches: Shared[Short]                # any number, the same for all envs: never written
+        birds: Own[Bird]                      # any number, and each block has its own
+        perches: Shared[Short]                # any number, the same for all blocks: never written
 
 Compiled code reads every integer but `np.uint64` as an `int`, and can call a struct's methods.
 A `Span` has a length, and can be iterated, indexed and sliced, though not from its end.

@@ -1,0 +1,21 @@
+# @package _global_
+defaults:
+  - /env: meltingpot
+  - /arch: rim
+  - /algo: mappo
+  - _self_
+
+runner: deep
+total_steps: 150_000      # env steps, rounded up to whole rollouts
+device: auto              # auto, cpu, cuda
+precision: auto           # auto, fp32, bf16
+checkpoint_seconds: 60
+warm_start: null          # a run folder or checkpoint whose weights start this run
+
+# The same for all architectures.
+encoder:
+  tile_channels: 16       # first convolution: 8x8 pixels, stride 8
+  channels: 32            # second convolution, over tiles
+  kernel: 3
+  stride: 2
+  max_side: 6             # a larger feature map is average-pooled to this many positions a side

@@ -1,0 +1,1 @@
+"""What our numba code stands on: structs, a few intrinsics, and a cache that can be trusted."""
