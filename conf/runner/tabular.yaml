@@ -25,8 +25,8 @@ algo:
   backups: 10             # at most, in each step
   backup: sampled         # sampled, expected
   threshold: 1e-4         # the error that a pair must exceed to be queued
-  keep_queue: false       # from one step to the next
-  repeat_backups: false   # whether a pair may be backed up twice in a step
+  queue: fresh            # fresh, distinct, kept
+  repeat_backups: false   # whether a pair that this step backed up may be queued again
 
 search:
   levels: 4               # each weight takes 0, 1/levels, ..., 1 before they are normalised

@@ -3,6 +3,8 @@
 `python -m tests.plugins.plain_learner` measures the compiled learner's speed against this one's.
 """
 
+import heapq
+import itertools
 import time
 from collections import defaultdict
 
@@ -19,7 +21,7 @@ class Learner:
         self.counts = defaultdict(dict)
         self.rewards = defaultdict(float)
         self.predecessors = defaultdict(list)
-        self.queue = {}
+        self.queue, self.arrivals = [], itertools.count()
 
     def value(self, state):
         return max(self.q[state].values())
@@ -33,9 +35,13 @@ class Learner:
 
     def push(self, pair, target):
         error = abs(target - self.q[pair[0]][pair[1]])
-        if error > self.queue.get(pair, self.settings.threshold):
-            self.queue.pop(pair, None)  # It goes behind its equals.
-            self.queue[pair] = error
+        if error <= self.settings.threshold:
+            return
+        if self.settings.queue != "fresh":
+            if any(queued == pair and -priority >= error for priority, _, queued in self.queue):
+                return
+            self.queue = sorted(entry for entry in self.queue if entry[2] != pair)
+        heapq.heappush(self.queue, (-error, next(self.arrivals), pair))
 
     def next_value(self, pair, draw):
         counts = self.counts[pair]
@@ -60,15 +66,14 @@ class Learner:
             self.rewards[pair] += (reward - self.rewards[pair]) / sum(counts.values())
         else:
             self.rewards[pair] = reward
-        if not settings.keep_queue:
-            self.queue = {}
+        if settings.queue != "kept":
+            self.queue = []
         self.push(pair, reward + settings.gamma * self.value(state))
         done = set()
         for draw in draws:
             if not self.queue:
                 break
-            top = max(self.queue, key=self.queue.get)
-            del self.queue[top]
+            *_, top = heapq.heappop(self.queue)
             target = self.rewards[top] + settings.gamma * self.next_value(top, draw)
             self.q[top[0]][top[1]] += settings.alpha * (target - self.q[top[0]][top[1]])
             done.add(top)

@@ -32,7 +32,7 @@ CHOICES = {
     "algo.backups": [10, 1, 25],
     "algo.backup": ["sampled", "expected"],
     "algo.threshold": [1e-4, 0],
-    "algo.keep_queue": [False, True],
+    "algo.queue": ["fresh", "distinct", "kept"],
     "algo.repeat_backups": [False, True],
 }
 

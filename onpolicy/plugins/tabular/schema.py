@@ -78,7 +78,7 @@ class SweepingConfig:
     backups: Annotated[int, Field(ge=1, le=1000)]
     backup: Literal["sampled", "expected"]
     threshold: NonNegativeFloat
-    keep_queue: bool
+    queue: Literal["fresh", "distinct", "kept"]
     repeat_backups: bool
 
 

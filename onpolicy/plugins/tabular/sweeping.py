@@ -21,7 +21,6 @@ _MAX_OUTCOMES = 3 * STATES_PER_CELL
 class Pair(Struct):
     q: float
     reward: float  # as modelled
-    priority: float  # 0 unless it is queued
     backed_up_in: Index  # the last step in which it was
     visits: Index
 
@@ -50,13 +49,13 @@ class Sweeper(Struct):
     random_ties: bool
     mean_rewards: bool
     sampled: bool
+    distinct: bool
     repeat_backups: bool
     steps: int
     # The queue is sorted, and runs from `head` to `queued`. Unless it is kept, it has room only
     # for as many pairs as a step backs up. `bar` is what a pair's error must exceed to get in.
     head: int
     queued: int
-    room: int
     bar: float
     states: Own[State]
     pairs: Own[Pair]
@@ -80,12 +79,12 @@ def sweeper_values(config: SweepingConfig, cells: int, starts: list[int]) -> dic
         "random_ties": config.ties == "random",
         "mean_rewards": config.reward_model == "mean",
         "sampled": config.backup == "sampled",
-        "room": config.backups + pairs * config.keep_queue,
+        "distinct": config.queue != "fresh",
         "bar": config.threshold,
         "repeat_backups": config.repeat_backups,
         "states": [{"value": config.initial_q, "first_source": first} for first in firsts],
         "pairs": [{"q": config.initial_q}] * pairs,
-        "queue": config.backups + pairs * config.keep_queue,
+        "queue": config.backups + pairs * (config.queue == "kept"),
         "outcomes": pairs * _MAX_OUTCOMES,
         "sources": int(room.sum()),
     }
@@ -144,37 +143,37 @@ def _update_model(learner: Sweeper, pair: int, reward: float, state: int) -> Non
 
 @inlined
 def _enqueue(learner: Sweeper, pair: int, error: float) -> None:
-    """Behind its equals. A pair that is queued already keeps the higher priority."""
-    queue, model = learner.queue, learner.pairs[pair]
-    if error <= model.priority:
-        return
-    place = learner.queued
-    if model.priority > 0:
-        while queue[place - 1].pair != pair:
-            place -= 1
-        place -= 1
-    elif learner.queued == learner.room:
-        place -= 1
-        learner.pairs[queue[place].pair].priority = 0.0
-    else:
-        learner.queued += 1
-    while place > learner.head and queue[place - 1].priority < error:
-        queue[place] = queue[place - 1]
-        place -= 1
-    queue[place].pair, queue[place].priority, model.priority = pair, error, error
-    if learner.queued == learner.room:
-        learner.bar = queue[learner.room - 1].priority
+    """Behind its equals. If the queue is full, its last entry makes way."""
+    queue, place = learner.queue, min(learner.queued, len(learner.queue) - 1)
+    if learner.distinct:
+        for earlier in range(learner.head, learner.queued):
+            if queue[earlier].pair == pair:
+                if error <= queue[earlier].priority:
+                    return
+                place = earlier
+    learner.queued = max(learner.queued, place + 1)
+    passed = False
+    # Swaps with every entry from the first lower one on. A branch here would be mispredicted.
+    for entry in queue[learner.head : place]:
+        passed |= entry.priority < error
+        change = (pair - entry.pair) * passed
+        entry.pair, pair = entry.pair + change, pair - change
+        entry.priority, error = max(entry.priority, error), min(entry.priority, error)
+    queue[place].pair, queue[place].priority = pair, error
+    if learner.queued == len(queue):
+        learner.bar = queue[len(queue) - 1].priority
 
 
 @inlined
 def _back_up(learner: Sweeper, pair: int, draw: float) -> None:
-    model, state = learner.pairs[pair], learner.states[pair // ACTIONS]
+    index = np.int64(np.uint32(pair) // np.uint32(ACTIONS))  # faster than a signed division
+    model, state = learner.pairs[pair], learner.states[index]
     target = model.reward + learner.gamma * _next_value(learner, pair, draw)
     model.q += learner.alpha * (target - model.q)
-    model.backed_up_in, model.priority = learner.steps, 0.0
-    siblings = learner.pairs[pair // ACTIONS * ACTIONS :]
+    model.backed_up_in = learner.steps
+    siblings = learner.pairs[index * ACTIONS :]
     state.value = max(siblings[0].q, siblings[1].q, siblings[2].q, siblings[3].q, siblings[4].q)
-    if learner.head == learner.room:
+    if learner.head == len(learner.queue):
         return
     future = learner.gamma * state.value
     for source in learner.sources[state.first_source : state.first_source + state.sources]:

@@ -163,7 +163,7 @@ def trained_episodes(name, count):
         for _ in range(config.num_updates):
             learner.iterate()
         begun = learner.collector.tracker.replays()
-        actions, ends = [list(replay.actions) for replay in begun], set()
+        actions, ends = [list(replay.actions.copy()) for replay in begun], set()
         while len(ends) < count:
             ends |= {episode["env"] for episode in learner.collector.act()}
             for index, played in enumerate(actions):
