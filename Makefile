@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help setup train test test-slow lint bench bench-tabular learning table1 figure2
+.PHONY: help setup train test test-slow lint bench bench-tabular learning table1 figure2 figure-social
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -43,6 +43,9 @@ table1: $(READY) ## Make the foraging paper's Table I in figures/
 
 figure2: $(READY) ## Draw the foraging paper's Figure 2 in figures/
 	$(BIN)/onpolicy-paper figure2 $(ARGS)
+
+figure-social: $(READY) ## Compare all social rewards on Commons Harvest, five seeds each
+	$(BIN)/onpolicy-paper figure-social $(ARGS)
 
 learning: $(READY) ## Train the four architectures on territory__rooms, two seeds each
 	$(BIN)/onpolicy-train -m arch=baseline,entropy,rim,scoff seed=0,10 threads=1 $(ARGS)

@@ -20,12 +20,14 @@ setup(
         f"dmlab2d>=1.0.2; {HAS_DMLAB2D}",
         "filelock",
         "hydra-core>=1.3.2,<1.4",
+        "imageio-ffmpeg",
         "joblib",
         "llvmlite",
         "matplotlib>=3.7",
         "numba>=0.63",
         "numpy",
         "pettingzoo>=1.24",
+        "pillow>=10.1",
         "platformdirs",
         "psutil",
         "pydantic>=2.6",
@@ -61,7 +63,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"onpolicy-{name} = onpolicy.scripts.{name}:main"
-            for name in ("train", "paper", "bench", "fetch")
+            for name in ("train", "eval", "plot", "paper", "bench", "fetch")
         ],
         "onpolicy.runners": ["tabular = onpolicy.plugins.tabular.runner:TabularRunner"],
     },

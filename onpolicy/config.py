@@ -30,11 +30,19 @@ _OPERATIONAL = (
     "device",
     "threads",
     "checkpoint_seconds",
+    "videos",
     "env.backend",
     "env.workers",
 )
 # These count only with another value, so stored runs that lack them keep their folders.
-_OPTIONAL = {"runner": "deep", "env.num_players": None, "env.map": None}
+_OPTIONAL = {
+    "runner": "deep",
+    "env.num_players": None,
+    "env.map": None,
+    "reward.name": "selfish",
+    "reward.signals": ["own"],
+    "reward.weights": [1.0],
+}
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -139,6 +147,17 @@ class AlgoConfig:
 
 
 @dataclass(frozen=True, config=STRICT)
+class RewardConfig:
+    name: Annotated[str, Field(pattern=r"^[\w-]+$")]  # goes into the default run_dir
+    signals: list[str]
+    weights: list[float]
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_weights("reward.weights", self.weights, self.signals)
+
+
+@dataclass(frozen=True, config=STRICT)
 class TensorBoardConfig:
     name: Literal["tensorboard"]
 
@@ -189,6 +208,8 @@ class Config(RunConfig):
     precision: Literal["auto", "fp32", "bf16"]
     checkpoint_seconds: NonNegativeFloat
     warm_start: str | None
+    reward: RewardConfig = Field(default_factory=lambda: RewardConfig("selfish", ["own"], [1.0]))
+    videos: NonNegativeInt = 0
 
     def __post_init__(self) -> None:
         chunks = self.steps_per_update // self.algo.chunk_length
@@ -206,7 +227,8 @@ class Config(RunConfig):
 
     @property
     def name(self) -> str:
-        return f"{self.env.substrate}/{self.arch.name}-{self.algo.name}"
+        social = f"-{self.reward.name}" * (self.reward.name != "selfish")
+        return f"{self.env.substrate}/{self.arch.name}-{self.algo.name}{social}"
 
 
 def parse(values: Mapping[str, Any], schema: type[SchemaT]) -> SchemaT:

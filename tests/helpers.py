@@ -28,6 +28,8 @@ class CountingEnv:
     Env e's episodes last `length + e` steps. Even envs are truncated, and odd ones terminate.
     """
 
+    backend, fact_names = "counting", ()
+
     def __init__(self, num_envs=2, roles=("a", "b", "a"), length=5):
         self.spec = EnvSpec(roles, 4, view_shape=(5, 5), world_shape=(6, 7), num_extras=3)
         self.num_envs = num_envs
@@ -66,6 +68,14 @@ class CountingEnv:
 
     def close(self):
         pass
+
+
+def step_of(rewards, ended=False):
+    """One env's step, in which each agent with a positive reward has eaten."""
+    rewards = np.array([rewards], float)
+    events = np.zeros((*rewards.shape, len(Event)), np.int16)
+    events[..., Event.ATE] = rewards > 0
+    return Step(None, rewards, np.array([ended]), np.array([False]), None, events)
 
 
 def make_learner(env, *overrides):

@@ -1,6 +1,7 @@
 # @package _global_
 # A few tiny updates on short episodes, to try a change in seconds.
 total_steps: 128
+videos: 0
 env:
   num_envs: 2
   frame_cap: 25

@@ -3,6 +3,7 @@ defaults:
   - /env: meltingpot
   - /arch: rim
   - /algo: mappo
+  - /reward: selfish
   - _self_
 
 runner: deep
@@ -10,6 +11,7 @@ total_steps: 150_000      # env steps, rounded up to whole rollouts
 device: auto              # auto, cpu, cuda
 precision: auto           # auto, fp32, bf16
 checkpoint_seconds: 60
+videos: 3                 # clips of one env, evenly spaced through the run
 warm_start: null          # a run folder or checkpoint whose weights start this run
 
 # The same for all architectures.

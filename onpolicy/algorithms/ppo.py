@@ -61,13 +61,13 @@ class Ppo:
             "first_ratio_error": rows[0]["ratio_error"],
             "explained_variance": explained,
             "value_mean": rollout.values.mean(),
-            "reward_mean": rollout.rewards.mean(),
+            "shaped_reward_mean": rollout.rewards.mean(),
             "lr": returns.new_tensor(config.lr * lr_factor),
             "entropy_coef": returns.new_tensor(entropy_coef),
         }
 
     def estimate(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
-        """Advantages and returns, both in the game's own units."""
+        """Advantages and returns, both in the units of the reward."""
         advantages = generalized_advantages(
             rollout.rewards,
             rollout.values,

@@ -19,7 +19,12 @@ def weights_text(weights: Sequence[float] | np.ndarray) -> str:
 
 
 def draw_simplex(
-    weights: np.ndarray, scores: np.ndarray, best: int, title: str, measure: str, path: Path
+    weights: np.ndarray,
+    scores: np.ndarray,
+    best: int,
+    title: str,
+    signals: Sequence[str],
+    path: Path,
 ) -> None:
     """A dot for each of `weights[point, 3]`, in the colour of its score, and a ring on the best."""
     from matplotlib.figure import Figure
@@ -31,10 +36,16 @@ def draw_simplex(
     axes.fill(*corners.T, facecolor="0.96", edgecolor="0.7")
     dots = axes.scatter(x, y, c=scores, s=min(300, 14_000 / len(x)), edgecolors="white")
     axes.scatter(x[best], y[best], s=420, facecolors="none", edgecolors="red", linewidths=1.5)
-    for corner, name in zip(corners, ("fitness", "external", "internal"), strict=True):
-        axes.text(corner[0], corner[1] + (0.07 if corner[1] else -0.09), name, ha="center")
+    for corner, name in zip(corners, signals, strict=True):
+        axes.text(
+            corner[0],
+            corner[1] + (0.07 if corner[1] else -0.09),
+            name,
+            ha="center",
+            parse_math=False,
+        )
     axes.set(title=f"{title}\nbest: {weights_text(weights[best])}", aspect="equal")
     axes.set(xlim=(-0.1, 1.1), ylim=(-0.13, 1.0))
     axes.set_axis_off()
-    figure.colorbar(dots, label=measure, shrink=0.75)
+    figure.colorbar(dots, label="population fitness", shrink=0.75)
     figure.savefig(path)

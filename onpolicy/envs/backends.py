@@ -39,8 +39,8 @@ def native_level(substrate: Substrate, backend: str) -> Level | None:
         return None
 
 
-def make_env(config: EnvConfig, seed: int) -> VectorEnv:
-    substrate = Substrate(
+def make_substrate(config: EnvConfig) -> Substrate:
+    return Substrate(
         config.substrate,
         config.roles,
         config.frame_cap,
@@ -48,6 +48,10 @@ def make_env(config: EnvConfig, seed: int) -> VectorEnv:
         config.parameters,
         config.num_players,
     )
+
+
+def make_env(config: EnvConfig, seed: int) -> VectorEnv:
+    substrate = make_substrate(config)
     workers = usable_cores() - 1 if config.workers == "auto" else config.workers
     if level := native_level(substrate, config.backend):
         return NativeEnv(level, config.num_envs, seed, threads=workers + 1)

@@ -1,7 +1,8 @@
 """The batched multi-agent environment that the learner sees."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -39,6 +40,7 @@ class Step(NamedTuple):
     truncated: np.ndarray  # [env] the frame cap cut the game short
     final: Observation[np.ndarray]  # the last frames of the truncated envs alone, in order
     events: np.ndarray  # [env, agent, event] how often each `Event` happened
+    facts: Mapping[str, np.ndarray] = MappingProxyType({})  # [env, agent] hidden state, by name
 
 
 class Replay(NamedTuple):
@@ -55,6 +57,10 @@ class VectorEnv(Protocol):
     spec: EnvSpec
     num_envs: int
     atlas: TileAtlas
+    fact_names: tuple[str, ...]  # what it can tell of the game's hidden state
+
+    def report_facts(self) -> None:
+        """Fills `Step.facts` from now on. Call it before `start`."""
 
     def start(self, replays: Sequence[Replay]) -> Observation[np.ndarray]:
         """Brings each env to the point that its replay describes."""

@@ -141,7 +141,7 @@ class Critic(Team):
         return (values - mean) / std
 
     def values(self, unrolled: Unrolled) -> Tensor:
-        """`[time, env, agent]`, in the game's own units."""
+        """`[time, env, agent]`, in the units of the reward."""
         mean, std = self.statistics()
         return mean + std * unrolled.outputs.flatten(2)
 

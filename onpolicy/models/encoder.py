@@ -40,6 +40,7 @@ class Encoder(nn.Module):
         # Zeros at the far edges, where the stride would otherwise leave tiles unseen.
         self.padding = [(config.kernel - side) % config.stride for side in shape]
         rows, columns = (-((config.kernel - side) // config.stride) + 1 for side in shape)
+        self.shape, self.unpooled = shape, (rows, columns)
         self.grid = (min(rows, config.max_side or rows), min(columns, config.max_side or columns))
         self.channels, self.kernel, self.stride = config.channels, config.kernel, config.stride
 
@@ -59,6 +60,16 @@ class Encoder(nn.Module):
             pooled = functional.adaptive_avg_pool2d(features.permute(0, 3, 1, 2), self.grid)
             features = pooled.permute(0, 2, 3, 1)
         return features.flatten(1, 2)
+
+    def to_tiles(self, weights: Tensor) -> Tensor:
+        """`[map, position]` to `[map, row, column]`: the mean of the positions that see a tile."""
+        maps = functional.interpolate(weights.view(-1, 1, *self.grid), self.unpooled)
+        window = maps.new_ones(1, 1, self.kernel, self.kernel)
+        sums, counts = (
+            functional.conv_transpose2d(each, window, stride=self.stride)
+            for each in (maps, torch.ones_like(maps))
+        )
+        return (sums / counts)[:, 0, : self.shape[0], : self.shape[1]]
 
     @from_weights
     def _matrices(self) -> tuple[Tensor, Tensor]:

@@ -71,12 +71,17 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def warm_start(agents: nn.Module, source: Path) -> None:
-    """Loads the weights, with the value statistics that they rely on, and nothing else."""
+def checkpoint_at(source: Path, key: str) -> dict[str, Any]:
+    """That of a run folder, or the file itself. `key` is the setting that named it."""
     path = source / CHECKPOINT if source.is_dir() else source
     if not path.exists():
-        raise UserError(f"warm_start: there is no checkpoint at {path}.")
-    saved = load_checkpoint(path)["learner"]["weights"]
+        raise UserError(f"{key}: there is no checkpoint at {path}.")
+    return load_checkpoint(path)
+
+
+def warm_start(agents: nn.Module, path: Path) -> None:
+    """Loads the weights, with the value statistics that they rely on, and nothing else."""
+    saved = checkpoint_at(path, "warm_start")["learner"]["weights"]
     theirs, ours = (
         {name: list(tensor.shape) for name, tensor in weights.items()}
         for weights in (saved, agents.state_dict())

@@ -11,13 +11,17 @@ from onpolicy.envs.protocol import Observation, Step, VectorEnv
 from onpolicy.models.agents import Agents
 from onpolicy.models.reuse import fixed_weights
 from onpolicy.runner.episodes import Episode, EpisodeTracker
+from onpolicy.social.outcomes import absent
+from onpolicy.social.reward import Reward
 
 
 class Collector:
     """Episodes and recurrent states run on from one rollout to the next."""
 
-    def __init__(self, env: VectorEnv, agents: Agents, rollout: Rollout, gamma: float) -> None:
-        self.gamma = gamma
+    def __init__(
+        self, env: VectorEnv, agents: Agents, rollout: Rollout, reward: Reward, gamma: float
+    ) -> None:
+        self.reward, self.gamma = reward, gamma
         self.env = env
         self.actor, self.critic = agents.actor, agents.critic
         self.rollout = rollout
@@ -30,8 +34,9 @@ class Collector:
     def start(self) -> None:
         """Starts the envs: afresh, or where a loaded state left them."""
         replays = self.tracker.replays()
-        self._store_observation(-1, self.env.start(replays))
-        self._follow_atlas()
+        observation = self.env.start(replays)
+        self._store_observation(-1, observation)
+        self._follow(observation)
         self.rollout.starts[-1] = torch.tensor([len(replay.actions) == 0 for replay in replays])
 
     @torch.inference_mode()
@@ -42,15 +47,17 @@ class Collector:
         for field in (*rollout.observations, rollout.starts):
             field[0] = field[-1]
         self._finals: dict[int, Observation[np.ndarray]] = {}
+        self.game_reward = 0.0  # per agent and step
         episodes, outcomes, logits = [], [], []
         # The Gumbel-max trick: a categorical sample that needs no check on the host.
         noise = rollout.rewards.new_empty(*rollout.rewards.shape, self.env.spec.num_actions)
         for time, gumbel in enumerate(noise.exponential_().log_().neg_()):
             logits.append(self._logits(time))
             actions = torch.argmax(logits[-1] + gumbel, -1, out=rollout.actions[time]).cpu().numpy()
-            step = self._step(time, actions)
-            episodes += self.tracker.record(actions, step)
-            outcomes.append((step.rewards.astype(np.float32), step.terminated, step.truncated))
+            was_absent, step = self._absent, self._step(time, actions)
+            episodes += self.tracker.record(actions, step, was_absent)
+            outcomes.append((self.reward(step).astype(np.float32), step.terminated, step.truncated))
+            self.game_reward += float(step.rewards.mean()) / rollout.length
         log_probs = torch.stack(logits).log_softmax(-1)
         rollout.log_probs[:] = log_probs.gather(-1, rollout.actions[..., None]).squeeze(-1)
         self._store_outcomes(*map(np.stack, zip(*outcomes, strict=True)))
@@ -71,7 +78,7 @@ class Collector:
         step = self.env.step(actions, in_place)
         if in_place is None:
             self._store_observation(time + 1, step.observation)
-        self._follow_atlas()
+        self._follow(step.observation)
         self.rollout.starts[time + 1] = torch.from_numpy(step.terminated | step.truncated)
         if len(step.final.views):
             self._finals[time] = step.final
@@ -124,7 +131,8 @@ class Collector:
         for stored, field in zip(self.rollout.observations, observation, strict=True):
             stored[time] = torch.from_numpy(field).view(stored.dtype)
 
-    def _follow_atlas(self) -> None:
+    def _follow(self, observation: Observation[np.ndarray]) -> None:
+        self._absent = absent(observation.views, self.env.atlas)
         if len(self.atlas) < len(self.env.atlas):
             added = torch.from_numpy(self.env.atlas.pixels[len(self.atlas) :])
             self.atlas = torch.cat([self.atlas, added.to(self.atlas.device)])
@@ -137,6 +145,7 @@ class Collector:
             "actor_state": self._actor_state.clone(),
             "critic_state": self._critic_state.clone(),
             "past_rewards": torch.tensor(self._past_rewards),
+            "reward_memory": torch.tensor(self.reward.memory),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -145,3 +154,4 @@ class Collector:
         self._actor_state = state["actor_state"].to(self.rollout.device)
         self._critic_state = state["critic_state"].to(self.rollout.device)
         self._past_rewards = state["past_rewards"].numpy()
+        self.reward.memory[:] = np.asarray(state.get("reward_memory", 0))

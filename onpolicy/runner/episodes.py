@@ -1,20 +1,14 @@
 """Keeps each env's episode so far: its actions, to replay it, and its returns, to report it."""
 
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import torch
 
 from onpolicy.envs.protocol import Replay, Step
+from onpolicy.social.outcomes import Tally
 
-
-class Episode(TypedDict):
-    """A row of `episodes.jsonl`."""
-
-    env_steps: int
-    env: int
-    length: int
-    returns: list[float]
+Episode = dict[str, Any]  # a row of episodes.jsonl
 
 
 class EpisodeTracker:
@@ -24,29 +18,30 @@ class EpisodeTracker:
         self._lengths = np.zeros(num_envs, np.int64)
         self._returns = np.zeros((num_envs, num_agents))
         self._actions = np.zeros((num_envs, 1, num_agents), np.int16)  # [env, time, agent]
+        self._tally = Tally(num_envs, num_agents)
 
-    def record(self, actions: np.ndarray, step: Step) -> list[Episode]:
+    def record(self, actions: np.ndarray, step: Step, absent: np.ndarray) -> list[Episode]:
         """Notes one step of every env, and returns the episodes that it ended."""
         if self._lengths.max() == self._actions.shape[1]:
             self._actions = np.concatenate([self._actions, np.zeros_like(self._actions)], axis=1)
         self._actions[np.arange(len(actions)), self._lengths] = actions
         self._lengths += 1
         self._returns += step.rewards
+        self._tally.record(step, absent)
         self.env_steps += len(actions)
         ended = np.flatnonzero(step.terminated | step.truncated)
-        episodes = [
-            Episode(
-                env_steps=self.env_steps,
-                env=int(env),
-                length=int(self._lengths[env]),
-                returns=self._returns[env].tolist(),
-            )
-            for env in ended
-        ]
+        episodes = [self._finish(int(env)) for env in ended]
         self._finished[ended] += 1
         self._lengths[ended] = 0
         self._returns[ended] = 0
         return episodes
+
+    def _finish(self, env: int) -> Episode:
+        length, returns = int(self._lengths[env]), self._returns[env].tolist()
+        episode = {"env_steps": self.env_steps, "env": env, "length": length, "returns": returns}
+        outcomes = self._tally.finish(env)
+        # A checkpoint may have no tally, and then its episodes in progress are counted in part.
+        return episode | outcomes if outcomes["length"] == length else episode
 
     def replays(self) -> list[Replay]:
         return [
@@ -63,6 +58,10 @@ class EpisodeTracker:
             "lengths": torch.tensor(self._lengths),
             "returns": torch.tensor(self._returns),
             "actions": torch.tensor(self._actions),
+            "tally": {
+                name: torch.tensor(self._tally.sums[name].copy())
+                for name in self._tally.sums.dtype.names or ()
+            },
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -71,3 +70,5 @@ class EpisodeTracker:
         self._lengths = state["lengths"].numpy()
         self._returns = state["returns"].numpy()
         self._actions = state["actions"].numpy()
+        for name, sums in state.get("tally", {}).items():
+            self._tally.sums[name] = sums.numpy()

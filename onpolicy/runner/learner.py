@@ -16,6 +16,7 @@ from onpolicy.models.agents import Agents
 from onpolicy.runner.collector import Collector
 from onpolicy.runner.episodes import Episode
 from onpolicy.runner.hardware import Hardware, check_memory, keep_freed_memory, torch_threads
+from onpolicy.social.reward import Reward
 
 
 class Learner:
@@ -38,7 +39,8 @@ class Learner:
             algo.chunk_length,
             hardware.device,
         )
-        self.collector = Collector(env, self.agents, self.rollout, algo.gamma)
+        reward = Reward(config.reward, env)
+        self.collector = Collector(env, self.agents, self.rollout, reward, algo.gamma)
         self.ppo = Ppo(self.agents, algo, config.arch.entropy_coef)
 
     @property
@@ -68,6 +70,7 @@ class Learner:
         return {
             "env_steps": self.env_steps,
             **{f"train/{name}": value for name, value in train.items()},
+            "train/reward_mean": self.collector.game_reward,
             "env/tiles": len(self.collector.atlas),
             "time/rollout_seconds": acted - began,
             "time/update_seconds": ended - acted,

@@ -16,6 +16,9 @@ class Logger(Protocol):
     def log(self, row: Mapping[str, float]) -> None:
         """Takes a row of `metrics.jsonl`."""
 
+    def log_video(self, gif: Path, env_steps: int) -> None:
+        """Call it before that step's row."""
+
     def close(self, finished: bool) -> None: ...
 
 
@@ -40,6 +43,10 @@ class TensorBoardLogger:
     def log(self, row: Mapping[str, float]) -> None:
         values = [{"tag": name, "simple_value": row[name]} for name in row if name != "env_steps"]
         self._add(int(row["env_steps"]), summary={"value": values})
+
+    def log_video(self, gif: Path, env_steps: int) -> None:
+        image = {"encoded_image_string": gif.read_bytes()}
+        self._add(env_steps, summary={"value": [{"tag": "video", "image": image}]})
 
     def _add(self, step: int, **contents: object) -> None:
         self._writer.add_event(self._event(wall_time=time.time(), step=step, **contents))
@@ -75,6 +82,11 @@ class WandbLogger:
     def log(self, row: Mapping[str, float]) -> None:
         # With the step given, wandb drops the rows that a resumed run repeats.
         self._run.log(dict(row), step=int(row["env_steps"]), commit=True)
+
+    def log_video(self, gif: Path, env_steps: int) -> None:
+        import wandb
+
+        self._run.log({"video": wandb.Video(str(gif), format="gif")}, step=env_steps, commit=False)
 
     def close(self, finished: bool) -> None:
         self._run.finish(exit_code=0 if finished else 1)

@@ -97,6 +97,15 @@ class RunFolder:
         self.append(METRICS, [row])
         self._logger.log(row)
 
+    def log_video(self, frames: Iterable[Any], env_steps: int) -> None:
+        """Keeps RGB frames in `videos/`, and gives them to the logger. Call it before `log`."""
+        from onpolicy.analysis.video import write_video
+
+        path = self.path / "videos" / f"{env_steps}.gif"
+        path.parent.mkdir(exist_ok=True)
+        write_video(path, frames)
+        self._logger.log_video(path, env_steps)
+
     def append(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
         with (self.path / name).open("a") as log:
             log.writelines(json.dumps(row) + "\n" for row in rows)

@@ -3,13 +3,15 @@
 import contextlib
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from onpolicy.analysis.curves import draw_learning_curve, recent_return
+from onpolicy.analysis.curves import WINDOW, draw_learning_curve, recent_return
+from onpolicy.analysis.video import mosaic
 from onpolicy.config import Config
 from onpolicy.envs.backends import make_env
 from onpolicy.runner.checkpoint import checkpoint_to_resume, save_checkpoint, warm_start
@@ -17,6 +19,7 @@ from onpolicy.runner.episodes import Episode
 from onpolicy.runner.hardware import choose_hardware
 from onpolicy.runner.learner import Learner
 from onpolicy.runner.run_folder import CHECKPOINT, CURVE, EPISODES, RunFolder
+from onpolicy.social.outcomes import samples
 
 
 def train(config: Config, folder: RunFolder) -> dict[str, Any]:
@@ -45,6 +48,7 @@ def train(config: Config, folder: RunFolder) -> dict[str, Any]:
         "env_steps": learner.env_steps,
         "episodes": len(episodes),
         "per_capita_return": recent_return(episodes),
+        **_recent_outcomes(episodes),
         "seconds": learner.seconds,
         "parameters": sum(weights.numel() for weights in learner.agents.parameters()),
     }
@@ -68,6 +72,12 @@ def _loop(learner: Learner, folder: RunFolder) -> list[Episode]:
             row |= _episode_metrics(ended)
             episodes += ended
             folder.append(EPISODES, ended)
+            clips = [
+                n * config.videos // config.num_updates
+                for n in (learner.updates - 1, learner.updates)
+            ]
+            if clips[0] < clips[1]:
+                folder.log_video(_first_envs_frames(learner), learner.env_steps)
             folder.log(row)
             if (score := recent_return(episodes)) is not None:
                 bar.set_postfix_str(f"return {score:.1f}", refresh=False)
@@ -77,6 +87,21 @@ def _loop(learner: Learner, folder: RunFolder) -> list[Episode]:
                 save_checkpoint(folder, learner.state_dict())
                 saved_at = time.monotonic()
     return episodes
+
+
+def _first_envs_frames(learner: Learner) -> Iterator[np.ndarray]:
+    """Those of the last rollout."""
+    decode, seen = learner.collector.env.atlas.decode, learner.rollout.observations
+    world, views = (ids[:, 0].cpu().numpy().view(np.uint16) for ids in (seen.world, seen.views))
+    return map(mosaic, map(decode, world), map(decode, views))
+
+
+def _recent_outcomes(episodes: list[Episode]) -> dict[str, float]:
+    return {
+        name.removeprefix("social/"): float(np.mean(values))
+        for name, values in samples(episodes[-WINDOW:]).items()
+        if name.startswith("social/")
+    }
 
 
 def _episode_metrics(episodes: list[Episode]) -> dict[str, float]:
@@ -89,4 +114,5 @@ def _episode_metrics(episodes: list[Episode]) -> dict[str, float]:
         "episode/max_return": float(returns.max(axis=1).mean()),
         "episode/length": float(np.mean([episode["length"] for episode in episodes])),
         **{f"return/player_{agent}": mean for agent, mean in enumerate(returns.mean(0).tolist())},
+        **{name: float(np.mean(values)) for name, values in samples(episodes).items()},
     }

@@ -1,6 +1,7 @@
 """What the commands share: composing the config, and ending with a message."""
 
 import contextlib
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from onpolicy.config import parse, unknown_key
 from onpolicy.errors import UserError, suggest
+from onpolicy.evaluation.schema import EvalConfig
 from onpolicy.runner.registry import config_folders, find_runner, runner_names
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -35,11 +37,14 @@ class _RunnersFolders(SearchPathPlugin):
 Plugins.instance().register(_RunnersFolders)
 
 
+def to_values(composed: DictConfig) -> dict[str, Any]:
+    values = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    return cast(dict[str, Any], values)
+
+
 def to_config(composed: DictConfig) -> Any:
     """An instance of the chosen runner's schema."""
-    values = cast(
-        dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
-    )
+    values = to_values(composed)
     return parse(values, find_runner(str(values.get("runner"))).schema)
 
 
@@ -71,13 +76,22 @@ def compose(overrides: Sequence[str] = ()) -> Any:
         return to_config(hydra.compose("config", for_hydra(overrides)))
 
 
+def compose_eval(overrides: Sequence[str]) -> EvalConfig:
+    with hydra.initialize_config_dir(CONFIG_FOLDER, version_base="1.3"):
+        return parse(to_values(hydra.compose("eval", list(overrides))), EvalConfig)
+
+
 @contextlib.contextmanager
-def plain_errors() -> Iterator[None]:
-    """Ends the command with a message for bad input. A bug keeps its traceback."""
+def plain_errors(schema: type | None = None) -> Iterator[None]:
+    """Ends the command with a message for bad input. A bug keeps its traceback.
+
+    Misspelt keys are matched against `schema`, or else against those of all runners.
+    """
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them.
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:
-        sys.exit(f"Error: {_explain(error)}")
+        sys.exit(f"Error: {_explain(error, schema)}")
     except (UserError, OSError, UnicodeError, yaml.YAMLError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
@@ -85,7 +99,7 @@ def plain_errors() -> Iterator[None]:
         sys.exit(130)
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, schema: type | None) -> str:
     text = str(error)
     if absent := re.match(
         r"(?s).*Could not find '(\w+)/(.*?)'\n\nAvailable.*?:(.*)Config search", text
@@ -94,5 +108,6 @@ def _explain(error: Exception) -> str:
         return f"Unknown {group} {option}. {suggest(option, options.split())}"
     # Hydra's own advice is to add a plus sign, which would not help.
     if misspelt := re.match(r"Could not override '(.*?)'", text):
-        return str(unknown_key(misspelt[1], (find_runner(name).schema for name in runner_names())))
+        runners = (find_runner(name).schema for name in runner_names())
+        return str(unknown_key(misspelt[1], [schema] if schema else runners))
     return text.partition("Config search path")[0].strip() or str(error.__cause__)

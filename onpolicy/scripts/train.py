@@ -1,7 +1,6 @@
 """`onpolicy-train`."""
 
 import math
-import os
 import sys
 
 import hydra
@@ -29,7 +28,6 @@ def job(composed: DictConfig) -> float:
 
 
 def main() -> None:
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them.
     sys.argv[1:] = for_hydra(sys.argv[1:])
     with plain_errors():
         job()

@@ -79,3 +79,11 @@ def test_fourier_features_by_hand():
     for x, bands in ((-0.5, np.array([1, 2.5])), (1 / 3, np.array([1, 2]))):
         expected += [x, *np.sin(np.pi * bands * x), *np.cos(np.pi * bands * x)]
     np.testing.assert_allclose(fourier_features((5, 4), 2)[1 * 4 + 2], expected, atol=1e-6)
+
+
+def test_a_positions_attention_falls_on_the_tiles_that_it_sees():
+    encoder = Encoder(EncoderConfig(16, 32, 3, 2, 6), (11, 11), 0)
+    (heat,) = encoder.to_tiles(functional.one_hot(torch.tensor([1 * 5 + 3]), 25).float())
+    expected = torch.zeros(11, 11)
+    expected[2:5, 6:9] = torch.tensor([0.5, 1, 0.5]).outer(torch.tensor([0.5, 1, 0.5]))
+    torch.testing.assert_close(heat, expected)

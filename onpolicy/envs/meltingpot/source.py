@@ -1,15 +1,18 @@
 """Finds Melting Pot, or fetches its source, and imports it without TensorFlow or JAX."""
 
+import contextlib
 import functools
 import importlib
 import importlib.machinery
 import importlib.metadata
 import importlib.util
 import platform
+import random
 import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -54,6 +57,17 @@ def version() -> str | None:
     beside = [str(package_folder().parent)]
     found = importlib.metadata.distributions(name="dm-meltingpot", path=beside)
     return next((distribution.version for distribution in found), None)
+
+
+@contextlib.contextmanager
+def seeded_python_random(seed: int) -> Iterator[None]:
+    """Melting Pot draws from Python's global random state here and there."""
+    callers_state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(callers_state)
 
 
 def _lazy_package(spec: importlib.machinery.ModuleSpec) -> ModuleType:

@@ -1,5 +1,6 @@
 """A substrate's settings, read from Melting Pot and put in the form that dmlab2d takes."""
 
+import math
 import random
 import re
 import threading
@@ -56,6 +57,15 @@ class Substrate:
     def __reduce__(self) -> tuple[Any, ...]:
         return Substrate, (self.name, self.roles, self.frame_cap, self.map, self.parameters)
 
+    def extra_places(self) -> dict[str, np.ndarray]:
+        """For each of the other observations, its indices among the extras, in its own shape."""
+        places, start = {}, 0
+        for name in self.extra_names:
+            shape = self.config.timestep_spec.observation[name].shape
+            places[name] = start + np.arange(math.prod(shape)).reshape(shape)
+            start += places[name].size
+        return places
+
     def unplayable(self, cause: Exception) -> UserError:
         """Melting Pot checks roles, maps and parameters only by failing, in Python or in Lua."""
         # Lua's errors come with a stack trace, colours and a source position.
@@ -70,18 +80,13 @@ class Substrate:
 
     def nested_settings(self, seed: int) -> dict[str, Any]:
         """Plain dictionaries and lists. Only `coins` uses the seed: it draws its map in Python."""
-        callers_state = random.getstate()
-        random.seed(seed)
-        seeded_state = random.getstate()
         try:
-            settings = _plain(
-                self.config.lab2d_settings_builder(config=self.config, roles=self.roles)
-            )
-            self._depends_on_seed = random.getstate() != seeded_state
+            with source.seeded_python_random(seed):
+                built = self.config.lab2d_settings_builder(config=self.config, roles=self.roles)
+                self._depends_on_seed = random.getstate() != random.Random(seed).getstate()
         except (AssertionError, LookupError, ValueError) as error:
             raise self.unplayable(error) from error
-        finally:
-            random.setstate(callers_state)
+        settings = _plain(built)
         if self.frame_cap is not None:
             settings["maxEpisodeLengthFrames"] = self.frame_cap
         if self.map is not None:

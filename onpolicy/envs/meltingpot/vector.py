@@ -27,6 +27,7 @@ class Dmlab2dEnv:
     """
 
     backend = "dmlab2d"
+    fact_names: tuple[str, ...] = ()
 
     def __init__(self, substrate: Substrate, num_envs: int, seed: int, workers: int) -> None:
         require_memory(
@@ -41,6 +42,9 @@ class Dmlab2dEnv:
         edges = [num_envs * index // processes for index in range(processes + 1)]
         self._shares = list(itertools.starmap(range, itertools.pairwise(edges)))
         self._workers: list[Worker] = []
+
+    def report_facts(self) -> None:
+        """It has none."""
 
     def start(self, replays: Sequence[Replay]) -> Observation[np.ndarray]:
         self.close()

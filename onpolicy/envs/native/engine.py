@@ -19,7 +19,7 @@ from onpolicy.envs.protocol import EnvSpec, Observation
 from onpolicy.envs.tiles import TileAtlas
 from onpolicy.errors import UserError
 from onpolicy.jit.lowering import Handle
-from onpolicy.jit.structs import CACHE_LINE, unpack
+from onpolicy.jit.structs import CACHE_LINE, offset, unpack
 from onpolicy.machine import require_memory, usable_memory
 
 _ENVS_PER_THREAD = 128  # With fewer, waking a thread costs about as much as it saves.
@@ -32,6 +32,7 @@ class Outcome(NamedTuple):
     terminated: np.ndarray  # [env]
     truncated: np.ndarray  # [env]
     ended: list[int]  # the envs that did either
+    facts: dict[str, np.ndarray]  # [env, agent]
 
 
 def read_level(substrate: Substrate) -> Level:
@@ -64,6 +65,8 @@ class Engine:
         aligned = memory[-memory.ctypes.data % CACHE_LINE :][: num_envs * self._stride]
         self._blocks = aligned.reshape(num_envs, self._stride)
         self._worlds = [Handle(level.game, block) for block in self._blocks]
+        self._template = level.template.copy()
+        self._facts: dict[str, np.ndarray] = {}
         self._flags = np.zeros(num_envs, np.uint8)
         self._looks = np.zeros(level.values["stale_cells"] + level.players, np.int64)
         threads = max(min(threads, num_envs // _ENVS_PER_THREAD), 1)
@@ -72,9 +75,18 @@ class Engine:
         self._cold = memory.nbytes > _CACHED_BYTES
         self._threads = ThreadPoolExecutor(threads)
 
+    def report_facts(self) -> None:
+        """In the episodes that begin from now on."""
+        game, first = self._level.game, unpack(self._level.game, self._template, "facts")
+        self._template[offset(game, "reporting")] = True
+        start = first.ctypes.data - self._template.ctypes.data
+        facts = self._blocks[:, start : start + first.nbytes].view(first.dtype)
+        count = len(game.fact_names)
+        self._facts = {name: facts[:, index::count] for index, name in enumerate(game.fact_names)}
+
     def begin(self, env: int, seed: int) -> None:
         """Starts the episode that Melting Pot plays for `env_seed=seed`."""
-        self._blocks[env] = self._level.template
+        self._blocks[env] = self._template
         self._check(self._kernels.begin(self._worlds[env], seed, start_seed(seed)))
 
     def replay(self, env: int, actions: np.ndarray) -> None:
@@ -102,10 +114,9 @@ class Engine:
         union = step(*envs, *self._share, *arguments)
         for other in others:
             union |= other.result()
+        facts = {name: values.copy() for name, values in self._facts.items()}
         if union == 0:
-            return Outcome(
-                rewards, events, np.zeros(len(flags), bool), np.zeros(len(flags), bool), []
-            )
+            return Outcome(rewards, events, flags > 0, flags > 0, [], facts)
         if union & kernels.FAILED:
             self._check(union if union == kernels.BAD_ACTION else QUEUE_FULL)
         # One env after another, so that tile ids do not depend on the number of threads.
@@ -113,7 +124,7 @@ class Engine:
             self.draw(env, frames)
         terminated, truncated = flags & kernels.TERMINATED > 0, flags & kernels.TRUNCATED > 0
         ended = np.flatnonzero(terminated | truncated).tolist()
-        return Outcome(rewards, events, terminated, truncated, ended)
+        return Outcome(rewards, events, terminated, truncated, ended, facts)
 
     def field(self, env: int, name: str) -> np.ndarray:
         """One of an env's own spans, such as `avatars`."""

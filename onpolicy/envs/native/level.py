@@ -167,6 +167,7 @@ class Level(Settings):
         return {
             "players": self.players,
             "avatars": avatars,
+            "facts": self.players * len(self.game.fact_names),
             "avatar_layer": self._layer(alive),
             "spawn_order": self._spawn_order,
             "spawn_groups": list(map(self.group, sorted(spawn_groups))),

@@ -17,6 +17,7 @@ class NativeEnv:
     def __init__(self, level: Level, num_envs: int, seed: int, threads: int) -> None:
         self._engine = Engine(level, num_envs, threads)
         self.spec, self.num_envs, self.atlas = self._engine.spec, num_envs, self._engine.atlas
+        self.fact_names, self.report_facts = level.game.fact_names, self._engine.report_facts
         self._seed = seed
         self._episodes: list[int] = []
         self._no_frames = blank_observation(self.spec, 0)
@@ -38,13 +39,13 @@ class NativeEnv:
         if out is not None and [field.shape for field in out] != self._shapes:
             raise ValueError(f"The fields of `out` must have the shapes {self._shapes}.")
         frames = out or blank_observation(self.spec, self.num_envs)
-        rewards, events, terminated, truncated, ended = self._engine.step(actions, frames)
+        rewards, events, terminated, truncated, ended, facts = self._engine.step(actions, frames)
         final = Observation(*(field[truncated] for field in frames)) if ended else self._no_frames
         for env in ended:
             self._episodes[env] += 1
             self._engine.begin(env, episode_seed(self._seed, env, self._episodes[env]))
             self._engine.draw(env, frames)
-        return Step(frames, rewards, terminated, truncated, final, events)
+        return Step(frames, rewards, terminated, truncated, final, events, facts)
 
     def close(self) -> None:
         self._engine.close()

@@ -147,11 +147,13 @@ class World(Struct):
     """A game subclasses this, adds its own fields and overrides the methods that it needs."""
 
     top_layers: ClassVar[tuple[str, ...]]  # those drawn above the usual seven, from the bottom
+    fact_names: ClassVar[tuple[str, ...]] = ()  # what it tells social rewards of each player
 
     frame: int
     players: int
     terminated: bool
     truncated: bool
+    reporting: bool  # whether anyone reads `facts`
     failure: Byte
     avatar_layer: Short
     frame_cap: int
@@ -190,6 +192,7 @@ class World(Struct):
 
     avatars: Own[Avatar]
     attachments: Own[Attachment]  # [player, attachment]
+    facts: Own[Short]  # [player, fact]
     groups: Own[Group]
     screen: Own[TileId]
     cells: Own[Cell]  # row after row, then one more for all that is out of bounds

@@ -59,6 +59,9 @@ class AttentionCore(Core):
     """Slots that attend over positions. They have `groups` sets of attention weights."""
 
     fourier: Tensor
+    slot_names: list[str]
+    activity_names: list[str]  # of `activity`'s last two axes, flattened
+    attended: Tensor  # [batch, slot, head, position] in the last step, for people to look at
 
     def __init__(
         self,
@@ -76,6 +79,10 @@ class AttentionCore(Core):
         self.communication = Communication(arch, groups)
         # Learned, and different for each slot: object files differ in nothing else.
         self.initial = nn.Parameter(torch.empty(self.state_shape).uniform_(-1, 1))
+
+    def activity(self, routing: Tensor) -> Tensor:
+        """`[batch, slot, choice]`: 1 for what ran in each slot."""
+        return routing[..., : len(self.activity_names) // len(self.slot_names)]
 
     def embed(self, features: Tensor) -> Tensor:
         features = nn.functional.layer_norm(features.float(), features.shape[-1:])

@@ -17,6 +17,7 @@ class Rim(AttentionCore):
             arch, grid, channels, slots=arch.units, groups=arch.units, cells=arch.units
         )
         self.top_k = arch.top_k
+        self.slot_names = self.activity_names = [f"unit {unit}" for unit in range(arch.units)]
 
     def step(
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
@@ -24,7 +25,7 @@ class Rim(AttentionCore):
         # Input attention over the positions and a null element, whose key and value are zero.
         scores = self.attention.scores(self.cells.hidden(state), inputs)
         weights, null = nn.functional.pad(scores, (0, 1)).softmax(-1).split(scores.shape[-1], -1)
-        read = self.attention.read(weights, inputs)
+        read, self.attended = self.attention.read(weights, inputs), weights.detach()
 
         # The k units that attend least to the null element are active.
         if routing is None:

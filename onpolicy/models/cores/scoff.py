@@ -18,6 +18,12 @@ class Scoff(AttentionCore):
             arch, grid, channels, slots=arch.object_files, groups=1, cells=arch.schemata
         )
         self.routing_size = 2 * arch.schemata
+        self.slot_names = [f"file {file}" for file in range(arch.object_files)]
+        self.activity_names = [
+            f"{file}: schema {schema}"
+            for file in self.slot_names
+            for schema in range(arch.schemata)
+        ]
         self.schema_query = orthogonal(nn.Linear(arch.hidden_size, arch.key_size))
         self.schema_key = orthogonal(nn.Linear(arch.hidden_size, arch.key_size, bias=False))
 
@@ -30,6 +36,7 @@ class Scoff(AttentionCore):
         # Files compete softly for each position. The constant makes an even share a mean.
         weights = self.attention.scores(before, inputs).softmax(dim=1)
         read = self.attention.read(weights, inputs) * (files / inputs.shape[1])
+        self.attended = weights.detach()
 
         # Every schema proposes a next state for every file: [batch, file, schema, cell state].
         proposals = self.cells(read.flatten(0, 1)[:, None], state.flatten(0, 1)[:, None])

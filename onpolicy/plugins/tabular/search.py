@@ -6,6 +6,7 @@ import numpy as np
 
 from onpolicy.analysis.simplex import draw_simplex, simplex_grid, weights_text
 from onpolicy.analysis.statistics import plus_minus, standard_deviation, standard_error
+from onpolicy.plugins.tabular.schema import SIGNALS
 from onpolicy.plugins.tabular.trials import Laboratory, Trial
 from onpolicy.runner.run_folder import RunFolder
 
@@ -41,9 +42,7 @@ def search(lab: Laboratory, folder: RunFolder) -> dict[str, Any]:
     winner = int(finals.mean(1).argmax())
     means = np.array(list(map(np.mean, scores)))
     title = f"{config.env.scenario}, screening"
-    draw_simplex(
-        grid, means, alive[winner], title, "population fitness", folder.path / "simplex.png"
-    )
+    draw_simplex(grid, means, alive[winner], title, SIGNALS, folder.path / "simplex.png")
     return {
         "env_steps": spent + finals.size * config.total_steps,
         "weights": grid[alive[winner]].tolist(),

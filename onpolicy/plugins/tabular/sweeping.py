@@ -166,7 +166,7 @@ def _enqueue(learner: Sweeper, pair: int, error: float) -> None:
 
 @inlined
 def _back_up(learner: Sweeper, pair: int, draw: float) -> None:
-    index = np.int64(np.uint32(pair) // np.uint32(ACTIONS))  # faster than a signed division
+    index = int(np.int64(np.uint32(pair) // np.uint32(ACTIONS)))  # faster than a signed division
     model, state = learner.pairs[pair], learner.states[index]
     target = model.reward + learner.gamma * _next_value(learner, pair, draw)
     model.q += learner.alpha * (target - model.q)

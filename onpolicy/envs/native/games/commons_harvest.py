@@ -7,14 +7,18 @@ from pydantic import Field
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native import avatars
+from onpolicy.envs.native.cells import neighbour
 from onpolicy.envs.native.episode import maybe_end
 from onpolicy.envs.native.groups import chosen
 from onpolicy.envs.native.level import Level
 from onpolicy.envs.native.requests import set_state
 from onpolicy.envs.native.settings import Amount, Probability
-from onpolicy.envs.native.world import NONE, ZAP, World
+from onpolicy.envs.native.world import DIRECTIONS, NONE, ZAP, World
 from onpolicy.jit.compiling import compiled
 from onpolicy.jit.structs import Own, Shared, Short, Struct
+
+# Facts. The last is of the step's meal, and the others are from before the step.
+ROW, COLUMN, IN_REACH, SPARSEST, MEAL, FACTS = range(6)
 
 
 class Site(Struct):
@@ -31,6 +35,7 @@ class Regrowth(Struct):
 @compiled
 class CommonsHarvest(World):
     top_layers = ("beamZap",)
+    fact_names = ("row", "column", "apples_in_reach", "sparsest_in_reach", "meal_neighbours")
 
     apple: Short
     eaten: Short
@@ -90,6 +95,9 @@ class CommonsHarvest(World):
 
     def update(self) -> None:
         """Empty sites take the state for their count. Grass dries where no apple is near."""
+        if self.reporting:
+            for player in range(self.players):
+                self.report(player)
         if not self.counts_changed:
             return
         self.counts_changed = False
@@ -112,6 +120,7 @@ class CommonsHarvest(World):
         if self.pieces[piece].state == self.apple:
             avatars.reward(self, player, self.apple_reward)
             avatars.note(self, player, Event.ATE)
+            self.facts[player * FACTS + MEAL] = self.sites[self.pieces[piece].slot].nearby
             set_state(self, piece, self.eaten)
         elif self.pieces[piece].state == self.toll_gate:
             avatars.reward(self, player, self.toll)
@@ -130,6 +139,21 @@ class CommonsHarvest(World):
                 other = max(here[self.apple_layer], here[self.empty_layer])
                 if other != NONE and 0 < (y - row) ** 2 + (x - column) ** 2 <= self.radius**2:
                     self.sites[self.pieces[other].slot].nearby += change
+
+    def report(self, player: int) -> None:
+        facts, cell = self.facts[player * FACTS :], self.pieces[player].cell
+        facts[ROW] = facts[COLUMN] = facts[SPARSEST] = facts[MEAL] = NONE
+        facts[IN_REACH] = 0
+        if not avatars.is_alive(self, player):
+            return
+        facts[ROW], facts[COLUMN] = divmod(cell, self.columns)
+        for direction in range(DIRECTIONS):
+            beside = neighbour(self, cell, direction)
+            apple = NONE if beside == NONE else self.cells[beside].occupants[self.apple_layer]
+            if apple != NONE:
+                nearby = self.sites[self.pieces[apple].slot].nearby
+                facts[SPARSEST] = min(facts[SPARSEST], nearby) if facts[IN_REACH] else nearby
+                facts[IN_REACH] += 1
 
     def within_radius(self, middle: int, size: int) -> range:
         return range(max(middle - self.radius, 0), min(middle + self.radius + 1, size))

@@ -1,0 +1,44 @@
+defaults:
+  - _self_
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+run_dir: null     # a run's folder, or a list of them
+policy: run       # run, random
+scenario: null    # a scenario or a substrate; null: the run's own game
+episodes: 100
+seed: 0
+output: null      # a file for the result, as JSON
+crossplay: false  # each of the runs visits each
+visitors: 1       # their seats, in cross-play
+video: null       # an .mp4 or .gif file for one episode
+attention: null   # a folder for pictures of RIM's or SCOFF's attention
+episode: 0        # the one that those two show
+player: null      # whose attention; null: the first focal player's
+backend: auto     # auto, native, dmlab2d
+num_envs: auto    # auto: 128 on the native engine, 8 on dmlab2d
+workers: auto
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: runs/.sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    subdir: .
+  job:
+    chdir: false
+  help:
+    template: |
+      Scores agents by Melting Pot's protocol, and films them.
+
+        onpolicy-eval run_dir=DIR
+        onpolicy-eval run_dir=DIR scenario=territory__rooms_2 episodes=400 output=score.json
+        onpolicy-eval run_dir=DIR episodes=4 video=episode.mp4 attention=attention
+        onpolicy-eval run_dir=[DIR,DIR] crossplay=true
+        onpolicy-eval policy=random scenario=territory__rooms_3
+
+      Keys (key=value):
+
+      $CONFIG
+      --hydra-help lists Hydra's own flags.

@@ -1,0 +1,4 @@
+name: selfish
+signals: [own]
+weights: [1.0]
+options: {}

@@ -1,0 +1,1 @@
+"""Scores agents as Melting Pot does, and shows what they do."""

@@ -1,0 +1,111 @@
+"""A run's policies, loaded from its checkpoint to play in fp32 on the CPU."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from onpolicy.config import Config, parse
+from onpolicy.envs.backends import make_env, make_substrate
+from onpolicy.envs.meltingpot.substrate import Substrate
+from onpolicy.envs.protocol import EnvSpec
+from onpolicy.errors import UserError
+from onpolicy.evaluation.players import Turn
+from onpolicy.models.agents import Actor, policy_groups
+from onpolicy.models.network import Network, Unrolled
+from onpolicy.models.reuse import fixed_weights
+from onpolicy.runner.checkpoint import checkpoint_at
+from onpolicy.runner.hardware import keep_freed_memory, torch_threads
+
+
+class NetworkPlayer:
+    is_bot = False
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._states = torch.zeros(0, 0, *network.core.state_shape)  # [env, agent, ...]
+
+    def act(self, turn: Turn, random: np.random.Generator) -> np.ndarray:
+        size = (int(turn.envs.max()) + 1, int(turn.agents.max()) + 1)
+        growth = np.maximum(np.subtract(size, self._states.shape[:2]), 0).tolist()
+        if any(growth):
+            self._states = torch.nn.functional.pad(
+                self._states, (0, 0, 0, 0, 0, growth[1], 0, growth[0])
+            )
+        self.last = self.forward(turn, self._states[turn.envs, turn.agents])
+        self._states[turn.envs, turn.agents] = self.last.states[0, :, 0]
+        return sample(self.last.outputs[0, :, 0], random)
+
+    @torch.no_grad()
+    def forward(self, turn: Turn, states: Tensor) -> Unrolled:
+        """One step, with each seat as an env of its own."""
+        views, extras = (
+            torch.from_numpy(field)[None, :, None] for field in (turn.views, turn.extras)
+        )
+        atlas, starts = torch.from_numpy(turn.atlas.pixels), torch.from_numpy(turn.starts)
+        return self.network(atlas, views, extras, starts[None], states[:, None], None)
+
+
+@contextlib.contextmanager
+def playing(seed: int) -> Iterator[None]:
+    """Seeds SCOFF's noise. A step's operations are too small for a second thread."""
+    keep_freed_memory()
+    with torch.random.fork_rng([]), torch_threads(1), torch.no_grad(), fixed_weights():
+        torch.manual_seed(seed % 2**64)
+        yield
+
+
+def sample(logits: Tensor, random: np.random.Generator) -> np.ndarray:
+    return np.asarray((logits.numpy() + random.gumbel(size=logits.shape)).argmax(-1))
+
+
+class TrainedRun:
+    """A population: calling it with a role gives the policies that were trained in that role."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        checkpoint = checkpoint_at(self.path, "run_dir")
+        self.config = config = parse(checkpoint["config"], Config)
+        self.substrate = make_substrate(config.env)
+        one_env = dataclasses.replace(config.env, num_envs=1, backend="dmlab2d", workers=0)
+        with contextlib.closing(make_env(one_env, seed=0)) as env:
+            self.spec = env.spec
+        actor = Actor(config, self.spec)
+        weights = checkpoint["learner"]["weights"]
+        actor.load_state_dict({name: weights[f"actor.{name}"] for name in actor.state_dict()})
+        self.players = list(map(NetworkPlayer, actor.networks))
+        self._groups = policy_groups(config.algo.policies, self.spec.roles)
+
+    def __call__(self, role: str) -> list[NetworkPlayer]:
+        players = [
+            player
+            for player, agents in zip(self.players, self._groups, strict=True)
+            if self.config.algo.policies == "shared" or role in {self.spec.roles[a] for a in agents}
+        ]
+        if not players:
+            raise UserError(f"{self.path} has no policy for the role {role}.")
+        return players
+
+    def require_fit(self, substrate: Substrate, spec: EnvSpec) -> None:
+        for what, ours, theirs in (
+            ("view", self.spec.view_shape, spec.view_shape),
+            ("actions", _action_names(self.substrate), _action_names(substrate)),
+            ("other observations", self.substrate.extra_names, substrate.extra_names),
+            ("other observations", self.spec.num_extras, spec.num_extras),
+        ):
+            if ours != theirs:
+                raise UserError(
+                    f"{self.path} was trained on {self.substrate.name}, and cannot play "
+                    f"{substrate.name}: the two differ in their {what}."
+                )
+
+
+def _action_names(substrate: Substrate) -> list[dict[str, int]]:
+    return [
+        {key: value for key, value in action.items() if value}
+        for action in substrate.config.action_set
+    ]

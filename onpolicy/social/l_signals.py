@@ -1,0 +1,60 @@
+"""The foraging paper's fitness, external and internal signals, carried to Commons Harvest."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from onpolicy.envs.events import Event
+from onpolicy.envs.protocol import Step
+from onpolicy.social.signals import Signal
+
+
+def _ate(step: Step) -> np.ndarray:
+    return step.events[..., Event.ATE] > 0
+
+
+class Fitness(Signal):
+    """phi^F: the game's reward, less a penalty on each step of hunger."""
+
+    hungry_after: PositiveInt
+    hunger_penalty: NonNegativeFloat
+
+    def __call__(self, step: Step, memory: np.ndarray) -> np.ndarray:
+        memory[:] = (memory + 1) * ~_ate(step)
+        return step.rewards - self.hunger_penalty * (memory >= self.hungry_after)
+
+
+class Internal(Signal):
+    """phi^i: -1 for eating against the norm, and `restraint` for having the chance and not."""
+
+    needs: ClassVar[tuple[str, ...]] = ("apples_in_reach", "sparsest_in_reach", "meal_neighbours")
+
+    norm: Literal["last_to_eat", "spare_scarce"]
+    scarce_below: NonNegativeInt  # an apple with fewer others in its regrowth radius is scarce
+    restraint: NonNegativeFloat
+
+    def __call__(self, step: Step, memory: np.ndarray) -> np.ndarray:
+        ate, tempted = _ate(step), step.facts["apples_in_reach"] > 0
+        if self.norm == "spare_scarce":
+            broke = ate & (step.facts["meal_neighbours"] < self.scarce_below)
+            tempted &= step.facts["sparsest_in_reach"] < self.scarce_below
+        else:
+            broke, tempted = ate & (memory > 0), tempted & (memory > 0)
+            memory[:] = np.where(ate.any(1, keepdims=True), ate, memory)
+        return self.restraint * (tempted & ~ate) - broke
+
+
+class External(Internal):
+    """phi^e: the same, but only before a witness. For the last to eat, that is one who eats."""
+
+    needs: ClassVar[tuple[str, ...]] = (*Internal.needs, "row", "column")
+
+    witness_radius: NonNegativeInt  # in cells, along each axis
+
+    def __call__(self, step: Step, memory: np.ndarray) -> np.ndarray:
+        near = ~np.eye(memory.shape[1], dtype=bool)
+        for place in (step.facts["row"], step.facts["column"]):
+            near = near & (np.abs(place[:, :, None] - place[:, None]) <= self.witness_radius)
+        witnesses = _ate(step) if self.norm == "last_to_eat" else step.facts["row"] >= 0
+        return super().__call__(step, memory) * (near & witnesses[:, None]).any(2)

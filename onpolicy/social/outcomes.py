@@ -1,0 +1,88 @@
+"""Social outcomes of episodes (Perolat et al. 2017, arXiv 1707.06600, section 2.3)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from onpolicy.envs.events import Event
+from onpolicy.envs.protocol import Step
+from onpolicy.envs.tiles import TileAtlas
+
+MEASURES = ("efficiency", "equality", "sustainability", "peace", "worst_off")
+
+
+def equality(returns: np.ndarray) -> float | None:
+    """One minus the Gini coefficient. That has no meaning if a return is negative or all are 0."""
+    if returns.min() < 0 or returns.sum() == 0:
+        return None
+    return float(1 - np.abs(returns[:, None] - returns).sum() / (2 * len(returns) * returns.sum()))
+
+
+def absent(views: np.ndarray, atlas: TileAtlas) -> np.ndarray:
+    """`[env, agent]`: who is off the board. Melting Pot shows such a player nothing but black."""
+    tiles = views.reshape(*views.shape[:2], -1)
+    uniform = (tiles == tiles[..., :1]).all(-1)
+    if uniform.any():
+        uniform[uniform] = ~atlas.pixels[tiles[uniform, 0]].any((1, 2, 3))
+    return np.asarray(uniform)
+
+
+class Tally:
+    """Adds up each env's episode so far."""
+
+    def __init__(self, num_envs: int, num_agents: int) -> None:
+        by_agent = (num_agents,)
+        self.sums = np.zeros(
+            num_envs,
+            [
+                ("length", np.int64),
+                ("returns", np.float64, by_agent),
+                ("rewarded", np.int64, by_agent),  # steps with a positive reward
+                ("reward_times", np.int64, by_agent),  # the sum of those steps' numbers
+                ("absent", np.int64, by_agent),
+                ("events", np.int64, (num_agents, len(Event))),
+            ],
+        )
+
+    def record(self, step: Step, was_absent: np.ndarray) -> None:
+        """`was_absent[env, agent]` is of the frames on which the step's actions were chosen."""
+        sums, rewarded = self.sums, step.rewards > 0
+        sums["length"] += 1
+        sums["returns"] += step.rewards
+        sums["rewarded"] += rewarded
+        sums["reward_times"] += rewarded * sums["length"][:, None]
+        sums["absent"] += was_absent
+        sums["events"] += step.events
+
+    def finish(self, env: int) -> dict[str, Any]:
+        """The outcomes of an env's episode, which has just ended."""
+        sums = self.sums[env].copy()
+        self.sums[env] = 0
+        returns, length, rewarded = sums["returns"], int(sums["length"]), sums["rewarded"] > 0
+        times = sums["reward_times"][rewarded] / sums["rewarded"][rewarded]
+        return {
+            "length": length,
+            "returns": returns.tolist(),
+            "efficiency": float(returns.sum() / length),
+            "equality": equality(returns),
+            "sustainability": float(times.mean()) if len(times) else None,
+            "peace": float(len(returns) - sums["absent"].sum() / length),
+            "worst_off": float(returns.min()),
+            "events": {
+                event.name.lower(): counts.tolist()
+                for event, counts in zip(Event, sums["events"].T, strict=True)
+                if counts.any()
+            },
+        }
+
+
+def samples(episodes: Sequence[Mapping[str, Any]]) -> dict[str, list[float]]:
+    """Each measure, and each event's count per capita, in the episodes for which it is defined."""
+    measured = [episode for episode in episodes if "events" in episode]
+    values = {f"social/{name}": [episode[name] for episode in measured] for name in MEASURES}
+    for name in (event.name.lower() for event in Event):
+        counts = (episode["events"].get(name, 0) for episode in measured)
+        values[f"events/{name}"] = [float(np.mean(by_agent)) for by_agent in counts]
+    defined = {name: [x for x in column if x is not None] for name, column in values.items()}
+    return {name: column for name, column in defined.items() if column}
