@@ -14,10 +14,11 @@ _GLOW = np.array([255, 220, 0])
 
 
 def overlay(view: np.ndarray, heat: np.ndarray, active: np.ndarray, names: list[str]) -> np.ndarray:
-    """The view, then each slot's `heat[slot, row, column]` over it. An idle slot's is grey."""
+    """The view, then each slot's `heat[slot, row, column]` over it, from its least to its most."""
     pictures = [view]
     for weights, is_active in zip(heat, active, strict=True):
-        share = enlarged(weights / max(weights.max(), 1e-12), len(view) // len(weights))[..., None]
+        scaled = (weights - weights.min()) / max(np.ptp(weights), 1e-12)
+        share = enlarged(scaled, len(view) // len(weights))[..., None]
         lit = view * (0.35 + 0.35 * share) + 0.3 * share * _GLOW
         pictures.append((lit if is_active else lit.mean(2, keepdims=True) * 0.6).astype(np.uint8))
     labels = [name + " (idle)" * (not on) for name, on in zip(names, active, strict=True)]
@@ -39,7 +40,7 @@ def draw_activity(
     figure = Figure(figsize=(10, 1 + 0.25 * len(rows)), dpi=130, layout="constrained")
     axes = figure.subplots()
     colours = ["C0"] * len(names) + ["C3"] * len(events)
-    axes.eventplot(list(map(np.flatnonzero, rows)), colors=colours, linelengths=0.8, linewidths=0.6)
+    axes.eventplot(list(map(np.flatnonzero, rows)), colors=colours, linelengths=0.8, linewidths=1)
     axes.set_yticks(range(len(rows)), [*names, *events])
     axes.set(xlabel="step", xlim=(0, len(activity)), ylim=(len(rows) - 0.5, -0.5))
     axes.spines[["top", "right"]].set_visible(False)

@@ -17,7 +17,7 @@ _FRAMES_PER_SECOND = 10
 _GAP, _LABEL = 4, 14  # pixels
 _BACKGROUND = (32, 32, 32)
 _FORMATS: dict[str, dict[str, Any]] = {
-    ".mp4": {"quality": 7, "output_params": ["-preset", "veryfast"]},
+    ".mp4": {"quality": 6, "output_params": ["-preset", "veryfast"]},
     ".gif": {
         "codec": "gif",
         "quality": None,

@@ -10,13 +10,17 @@ from tests.helpers import SMALL_GAME, read_rows, run_command, train
 
 
 def test_tensorboard_has_each_row_once_after_a_resume(tmp_path, monkeypatch):
-    config, iterate = compose([*SMALL_GAME, f"run_dir={tmp_path}"]), Learner.iterate
+    config, iterate = compose([*SMALL_GAME, "videos=2", f"run_dir={tmp_path}"]), Learner.iterate
     with monkeypatch.context() as patch:
         patch.setattr(Learner, "iterate", lambda self: 1 / (self.updates < 2) and iterate(self))
         with pytest.raises(ZeroDivisionError):
             train(config)
     train(config)
-    logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("train/entropy")
+    board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert [(clip.step, clip.encoded_image_string) for clip in board.Images("video")] == [
+        (step, (tmp_path / f"videos/{step}.gif").read_bytes()) for step in (64, 128)
+    ]
+    logged = board.Scalars("train/entropy")
     rows = read_rows(tmp_path / "metrics.jsonl")
     assert [(e.step, e.value) for e in logged] == [
         (r["env_steps"], r["train/entropy"]) for r in rows
@@ -42,7 +46,7 @@ def as_dict(items):
 
 
 def test_a_two_by_two_sweep_gives_four_wandb_runs(tmp_path):
-    sweep = ["logger=wandb", "arch=baseline,rim", "seed=0,1", "total_steps=64"]
+    sweep = ["logger=wandb", "arch=baseline,rim", "seed=0,1", "total_steps=64", "videos=1"]
     result = run_command("-m", *SMALL_GAME, *sweep, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     runs = {}
@@ -55,6 +59,7 @@ def test_a_two_by_two_sweep_gives_four_wandb_runs(tmp_path):
         history = [as_dict(r.history.item) for r in records if r.HasField("history")]
         for logged, row in zip(history, read_rows(path.parents[2] / "metrics.jsonl"), strict=True):
             assert row.items() <= logged.items()
+        assert [any(key.startswith("video") for key in row) for row in history] == [False, True]
         runs[config["arch"]["name"], config["seed"]] = run
     assert set(runs) == {("baseline", 0), ("baseline", 1), ("rim", 0), ("rim", 1)}
     assert len({run.run_id for run in runs.values()}) == 4

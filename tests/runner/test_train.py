@@ -55,9 +55,10 @@ def test_what_a_run_leaves(tmp_path, monkeypatch, capsys):
 
 
 def test_a_seed_repeats_whatever_the_workers(tmp_path):
-    run(tmp_path / "first", "arch=scoff")
-    run(tmp_path / "other", "arch=scoff", "seed=1")
-    run(tmp_path / "again", "arch=scoff", "env.workers=1")
+    common = ["arch=scoff", "env.backend=dmlab2d"]
+    run(tmp_path / "first", *common)
+    run(tmp_path / "other", *common, "seed=1")
+    run(tmp_path / "again", *common, "env.workers=1")
     assert results(tmp_path / "first") == results(tmp_path / "again")
     assert results(tmp_path / "first")[0] != results(tmp_path / "other")[0]
 
@@ -65,7 +66,7 @@ def test_a_seed_repeats_whatever_the_workers(tmp_path):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ["arch=scoff", "arch.cell=lstm", "algo.lr_schedule=linear", "env.workers=1"],
+        ["arch=scoff", "arch.cell=lstm", "env.backend=dmlab2d", "env.workers=1", "reward=svo"],
         ["env.substrate=territory__rooms", "algo=ippo", "precision=bf16", "env.frame_cap=150"],
     ],
 )
@@ -146,5 +147,5 @@ def test_every_metric_is_documented(tmp_path):
     run(tmp_path)
     manual = (Path(__file__).parents[2] / "docs" / "runs.md").read_text()
     logged = {name for row in read_rows(tmp_path / "metrics.jsonl") for name in row}
-    names = {re.sub(r"\d+$", "<i>", name) for name in logged}
+    names = {re.sub(r"\d+$", "<i>", re.sub("^events/.*", "events/<event>", n)) for n in logged}
     assert {name for name in names if f"`{name}`" not in manual} == set()
