@@ -5,12 +5,19 @@ defaults:
   - override /algo: ippo
   - override /reward: spare_scarce
 
-total_steps: 400_000
+total_steps: 300_000
 threads: 1
 env:
   substrate: commons_harvest__open
   num_envs: 16
+arch:
+  input_size: 128
+  hidden_size: 48
 algo:
   rollout_length: 64
+  chunk_length: 4
   minibatches: 4
-  gae_lambda: 0.9
+  gamma: 0.9
+  gae_lambda: 0.7
+  past_reward_baseline: false
+  lr: 2e-3

@@ -100,7 +100,7 @@ def _train_and_score(*overrides: str) -> tuple[Path, dict[str, Any]]:
     folder = _run(*overrides).path
     score = folder / "self_play.json"
     if not score.exists():
-        config = compose_eval(["run_dir=.", "workers=0", "episodes=50"])
+        config = compose_eval(["run_dir=.", "workers=0", "episodes=200"])
         with contextlib.redirect_stdout(sys.stderr):
             evaluate(replace(config, run_dir=str(folder), output=str(score)))
     return folder, json.loads(score.read_text())

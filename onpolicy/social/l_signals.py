@@ -28,17 +28,30 @@ class Fitness(Signal):
 class Internal(Signal):
     """phi^i: -1 for eating against the norm, and `restraint` for having the chance and not."""
 
-    needs: ClassVar[tuple[str, ...]] = ("apples_in_reach", "sparsest_in_reach", "meal_neighbours")
+    needs: ClassVar[tuple[str, ...]] = (
+        "reach_neighbours",
+        "reach_dependants",
+        "meal_neighbours",
+        "meal_dependants",
+    )
 
     norm: Literal["last_to_eat", "spare_scarce"]
-    scarce_below: NonNegativeInt  # an apple with fewer others in its regrowth radius is scarce
+    scarce_below: NonNegativeInt
+    max_dependants: NonNegativeInt
     restraint: NonNegativeFloat
 
+    def is_scarce(self, step: Step, apple: str) -> np.ndarray:
+        """Whether it has few others near it, or many empty sites need it to regrow."""
+        lonely = step.facts[f"{apple}_neighbours"] < self.scarce_below
+        return lonely | (step.facts[f"{apple}_dependants"] > self.max_dependants)
+
     def __call__(self, step: Step, memory: np.ndarray) -> np.ndarray:
-        ate, tempted = _ate(step), step.facts["apples_in_reach"] > 0
+        ate, tempted = _ate(step), step.facts["reach_neighbours"] >= 0
         if self.norm == "spare_scarce":
-            broke = ate & (step.facts["meal_neighbours"] < self.scarce_below)
-            tempted &= step.facts["sparsest_in_reach"] < self.scarce_below
+            broke, tempted = (
+                ate & self.is_scarce(step, "meal"),
+                tempted & self.is_scarce(step, "reach"),
+            )
         else:
             broke, tempted = ate & (memory > 0), tempted & (memory > 0)
             memory[:] = np.where(ate.any(1, keepdims=True), ate, memory)

@@ -51,10 +51,10 @@ def test_svo_by_hand():
     np.testing.assert_allclose(shaped(overrides, *steps), expected, atol=1e-12)
 
 
-def harvest(meals, in_reach=(1, 1, 1), sparsest=(9, 9, 9), columns=(0, 5, 20), rows=(0, 0, 0)):
-    """`meals` has, for each agent, the apples near the one that it ate, or -1."""
-    facts = {"meal_neighbours": meals, "apples_in_reach": in_reach, "sparsest_in_reach": sparsest}
-    facts |= {"row": rows, "column": columns}
+def harvest(meals, reach=(9, 9, 9), needed=(0, 0, 0), columns=(0, 5, 20), rows=(0, 0, 0)):
+    """`meals` and `reach` have, for each agent, the neighbours of that apple, or -1 for none."""
+    facts = {"meal_neighbours": meals, "reach_neighbours": reach, "row": rows, "column": columns}
+    facts |= {"meal_dependants": needed, "reach_dependants": needed}
     step = step_of([int(meal >= 0) for meal in meals])
     return step._replace(facts={name: np.array([values]) for name, values in facts.items()})
 
@@ -63,7 +63,7 @@ def test_the_last_to_eat_form_by_hand():
     steps = [
         harvest([5, -1, -1]),  # Nobody ate before.
         harvest([-1, -1, -1]),  # Agent 0 holds back, alone.
-        harvest([-1, -1, -1], in_reach=[0, 1, 1]),  # It has nothing to hold back from.
+        harvest([-1, -1, -1], reach=[-1, 9, 9]),  # It has nothing to hold back from.
         harvest([5, -1, 5]),  # It eats again, and agent 2 is too far to see that.
         harvest([5, 5, -1]),  # It eats again beside agent 1, who eats. Agent 2 holds back.
         harvest([-1, 5, -1]),  # It leaves the food to agent 1, who ate last too.
@@ -81,9 +81,11 @@ def test_the_last_to_eat_form_by_hand():
 def test_the_scarce_patch_form_by_hand():
     steps = [
         harvest([2, 3, 0]),
-        harvest([2, -1, -1], sparsest=[2, 2, 3], rows=[0, -1, 0], columns=[0, -1, 20]),
+        harvest([2, -1, -1], reach=[2, 2, 3], rows=[0, -1, 0], columns=[0, -1, 20]),
     ]
     assert shaped("reward=spare_scarce", *steps).tolist() == [[-1, 1, -1], [-1, 0, 0]]
+    needed = harvest([5, 5, -1], needed=[1, 2, 2])
+    assert shaped("reward=spare_scarce reward.options.restraint=1", needed).tolist() == [[1, -1, 2]]
     only = "reward=spare_scarce reward.options.restraint=0.5 reward.weights="
     assert shaped(f"{only}[0,0,1]", *steps).tolist() == [[-1, 0, -1], [-1, 0.5, 0]]
     # Agent 2 is never seen, and on the second step agent 1 is off the board.
@@ -98,18 +100,26 @@ def test_the_engines_facts_are_what_the_world_shows():
         (world,) = env.start(fresh_replays(1, 1)).world
         apple, (rows, columns), meals = world[1, 1], np.indices(world.shape), []
 
-        def near(y, x, radius):
+        sites = world == apple
+
+        def near(y, x, radius=2, wanted=None):
             distances = (rows - y) ** 2 + (columns - x) ** 2
-            return np.argwhere((world == apple) & (distances > 0) & (distances <= radius**2))
+            wanted = world == apple if wanted is None else wanted
+            return np.argwhere(wanted & (distances > 0) & (distances <= radius**2))
 
         for action in np.random.default_rng(0).integers(5, size=(1000, 1, 1)):
             step = env.step(action)
             facts = {name: values.item() for name, values in step.facts.items()}
-            around = [len(near(y, x, 2)) for y, x in near(facts["row"], facts["column"], 1)]
-            assert facts["apples_in_reach"] == len(around)
-            assert facts["sparsest_in_reach"] == min(around, default=-1)
+            beside, empty = near(facts["row"], facts["column"], 1), sites & (world != apple)
+            around = [len(near(*place)) for place in beside]
+            needs = [sum(len(near(*site)) <= 3 for site in near(*at, 2, empty)) for at in beside]
+            assert facts["reach_neighbours"] == min(around, default=-1)
+            assert facts["reach_dependants"] == max(needs, default=-1)
             assert (facts["meal_neighbours"] >= 0) == step.events[0, 0, Event.ATE]
-            meals += [facts["meal_neighbours"] in around] * int(step.events[0, 0, Event.ATE])
+            meals += [
+                (facts["meal_neighbours"], facts["meal_dependants"])
+                in zip(around, needs, strict=True)
+            ] * int(step.events[0, 0, Event.ATE])
             (world,) = step.observation.world
     assert len(meals) > 20
     assert np.mean(meals) > 0.85  # The others grew back under the player.
@@ -157,8 +167,11 @@ def test_outcomes_are_logged_in_training(tmp_path):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("reward=l_signals env.backend=dmlab2d", "signal external needs apples_in_reach.* dmlab2d"),
-        ("reward=spare_scarce env.substrate=clean_up", "signal internal needs apples_in_reach"),
+        (
+            "reward=l_signals env.backend=dmlab2d",
+            "signal external needs reach_neighbours.* dmlab2d",
+        ),
+        ("reward=spare_scarce env.substrate=clean_up", "signal internal needs reach_neighbours"),
         ("reward.signals=[onw]", "Unknown reward signal onw. Did you mean own"),
         ("reward.signals=[nowhere.Mine]", "nowhere.Mine cannot be imported"),
         ("reward.signals=[json.loads]", "not a subclass"),

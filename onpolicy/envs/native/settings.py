@@ -99,7 +99,10 @@ class Settings:
                 if f"{component}.{name}" not in self._covered:
                     raise NotCovered(f"it does not cover changes to {component}.{name}")
 
+    def cells_of(self, prefab: str) -> list[int]:
+        """Where the map may put it, in the order in which its pieces are made."""
+        return [placed.cell for placed in self.placed if placed.item is self.prefabs[prefab]]
+
     def count(self, *prefabs: str) -> int:
         """The most pieces of these prefabs that the map can have."""
-        wanted = [self.prefabs[name] for name in prefabs]
-        return sum(placed.item in wanted for placed in self.placed)
+        return sum(len(self.cells_of(prefab)) for prefab in prefabs)

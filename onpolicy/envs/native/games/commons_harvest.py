@@ -3,6 +3,7 @@
 import math
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from onpolicy.envs.events import Event
@@ -13,12 +14,13 @@ from onpolicy.envs.native.groups import chosen
 from onpolicy.envs.native.level import Level
 from onpolicy.envs.native.requests import set_state
 from onpolicy.envs.native.settings import Amount, Probability
-from onpolicy.envs.native.world import DIRECTIONS, NONE, ZAP, World
+from onpolicy.envs.native.world import DIRECTIONS, NONE, ZAP, Index, World
 from onpolicy.jit.compiling import compiled
-from onpolicy.jit.structs import Own, Shared, Short, Struct
+from onpolicy.jit.structs import Own, Shared, Short, Span, Struct
 
-# Facts. The last is of the step's meal, and the others are from before the step.
-ROW, COLUMN, IN_REACH, SPARSEST, MEAL, FACTS = range(6)
+# Facts, or NONE. Before the step: the player's place, and the fewest neighbours and the most
+# dependants of any apple beside it. Then the same two for the apple that it ate.
+ROW, COLUMN, REACH_NEIGHBOURS, REACH_DEPENDANTS, MEAL_NEIGHBOURS, MEAL_DEPENDANTS, FACTS = range(7)
 
 
 class Site(Struct):
@@ -35,7 +37,14 @@ class Regrowth(Struct):
 @compiled
 class CommonsHarvest(World):
     top_layers = ("beamZap",)
-    fact_names = ("row", "column", "apples_in_reach", "sparsest_in_reach", "meal_neighbours")
+    fact_names = (
+        "row",
+        "column",
+        "reach_neighbours",
+        "reach_dependants",
+        "meal_neighbours",
+        "meal_dependants",
+    )
 
     apple: Short
     eaten: Short
@@ -44,13 +53,14 @@ class CommonsHarvest(World):
     toll_gate: Short
     grass_layer: Short
     apple_layer: Short
-    empty_layer: Short
-    radius: Short
+    plenty: Short  # so many apples nearby give the best regrowth
     counts_changed: bool
     apple_reward: float
     toll: float
     empty: Shared[Short]  # an empty site's state, by the apples nearby
     regrowth: Shared[Regrowth]
+    around: Shared[Short]  # site after site, the others within the radius
+    first_around: Shared[Index]
     sites: Own[Site]
 
     @classmethod
@@ -60,6 +70,9 @@ class CommonsHarvest(World):
         rates = level.parameter(
             "DensityRegrow.regrowthProbabilities", Annotated[list[Probability], Field(min_length=1)]
         )
+        places = np.array([divmod(cell, level.shape[1]) for cell in level.cells_of("apple")])
+        distances = (np.hypot(*(places - place).T) for place in places)
+        around = [np.flatnonzero((each > 0) & (each <= radius)) for each in distances]
         gate = level.prefabs.get("hidden_role_based_punishment_tile")
         tolls = level.fixed("RoleBasedRewardTile.rolesToRewards", {})
         return {
@@ -70,8 +83,7 @@ class CommonsHarvest(World):
             "dry": level.state("grass", "dessicated"),
             "grass_layer": level.layer("grass", "grass"),
             "apple_layer": level.layer("apple", "apple"),
-            "empty_layer": level.layer("apple", "appleWait"),
-            "radius": radius,
+            "plenty": len(rates) - 1,
             "apple_reward": level.parameter("Edible.rewardForEating", Amount),
             "toll_gate": level.state(gate, "active") if gate else NONE,
             "toll": tolls.get(level.parameter("Role.role", str, "none"), 0),
@@ -79,7 +91,9 @@ class CommonsHarvest(World):
                 {"group": level.group(f"waits_{n}"), "probability": rates[min(n, len(rates) - 1)]}
                 for n in sorted(counts, key=str)  # Updaters run in the order of their names.
             ],
-            "sites": level.count("apple"),
+            "around": [other for others in around for other in others],
+            "first_around": np.cumsum([0, *map(len, around)]),
+            "sites": len(around),
         }
 
     def start(self) -> None:
@@ -120,7 +134,10 @@ class CommonsHarvest(World):
         if self.pieces[piece].state == self.apple:
             avatars.reward(self, player, self.apple_reward)
             avatars.note(self, player, Event.ATE)
-            self.facts[player * FACTS + MEAL] = self.sites[self.pieces[piece].slot].nearby
+            if self.reporting:
+                facts = self.facts[player * FACTS :]
+                facts[MEAL_NEIGHBOURS] = self.sites[self.pieces[piece].slot].nearby
+                facts[MEAL_DEPENDANTS] = self.dependants(piece)
             set_state(self, piece, self.eaten)
         elif self.pieces[piece].state == self.toll_gate:
             avatars.reward(self, player, self.toll)
@@ -132,18 +149,25 @@ class CommonsHarvest(World):
 
     def tell_neighbours(self, apple: int, change: int) -> None:
         self.counts_changed = True
-        row, column = divmod(self.pieces[apple].cell, self.columns)
-        for y in self.within_radius(row, self.rows):
-            for x in self.within_radius(column, self.columns):
-                here = self.cells[y * self.columns + x].occupants
-                other = max(here[self.apple_layer], here[self.empty_layer])
-                if other != NONE and 0 < (y - row) ** 2 + (x - column) ** 2 <= self.radius**2:
-                    self.sites[self.pieces[other].slot].nearby += change
+        for other in self.sites_around(apple):
+            self.sites[other].nearby += change
+
+    def sites_around(self, apple: int) -> Span[int]:
+        slot = self.pieces[apple].slot
+        return self.around[self.first_around[slot] : self.first_around[slot + 1]]
+
+    def dependants(self, apple: int) -> int:
+        """The empty sites that would regrow more slowly without this apple."""
+        count = 0
+        for other in self.sites_around(apple):
+            site = self.sites[other]
+            count += self.pieces[site.apple].state != self.apple and site.nearby <= self.plenty
+        return count
 
     def report(self, player: int) -> None:
-        facts, cell = self.facts[player * FACTS :], self.pieces[player].cell
-        facts[ROW] = facts[COLUMN] = facts[SPARSEST] = facts[MEAL] = NONE
-        facts[IN_REACH] = 0
+        facts, cell = self.facts[player * FACTS : (player + 1) * FACTS], self.pieces[player].cell
+        for fact in range(FACTS):
+            facts[fact] = NONE
         if not avatars.is_alive(self, player):
             return
         facts[ROW], facts[COLUMN] = divmod(cell, self.columns)
@@ -152,8 +176,6 @@ class CommonsHarvest(World):
             apple = NONE if beside == NONE else self.cells[beside].occupants[self.apple_layer]
             if apple != NONE:
                 nearby = self.sites[self.pieces[apple].slot].nearby
-                facts[SPARSEST] = min(facts[SPARSEST], nearby) if facts[IN_REACH] else nearby
-                facts[IN_REACH] += 1
-
-    def within_radius(self, middle: int, size: int) -> range:
-        return range(max(middle - self.radius, 0), min(middle + self.radius + 1, size))
+                if facts[REACH_NEIGHBOURS] == NONE or nearby < facts[REACH_NEIGHBOURS]:
+                    facts[REACH_NEIGHBOURS] = nearby
+                facts[REACH_DEPENDANTS] = max(facts[REACH_DEPENDANTS], self.dependants(apple))
