@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help setup train test test-slow lint bench bench-tabular learning table1 figure2 figure-social
+.PHONY: help setup train test test-slow test-cuda lint bench bench-cuda bench-tabular learning table1 figure2 figure-social
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,8 +23,11 @@ train: $(READY) ## Train RIM-MAPPO on territory__rooms; ARGS="arch=scoff seed=1"
 test: $(READY) ## Run the tests
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
-test-slow: $(READY) ## Train on all 49 substrates, and compare each with the stock builder
+test-slow: $(READY) ## Run the long checks: all 49 substrates, whole episodes in lock step, faults
 	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
+
+test-cuda: $(READY) ## Compare the GPU's results with the CPU's
+	$(BIN)/pytest -m cuda $(ARGS)
 
 lint: $(READY) ## Run ruff, mypy and the import rule
 	$(BIN)/ruff check .
@@ -34,6 +37,9 @@ lint: $(READY) ## Run ruff, mypy and the import rule
 
 bench: $(READY) ## Measure speed against the stock environment and BenchMARL, and memory
 	$(BIN)/onpolicy-bench $(ARGS)
+
+bench-cuda: $(READY) ## Measure each architecture's steps/s and GPU use
+	$(BIN)/onpolicy-bench --parts cuda $(ARGS)
 
 bench-tabular: $(READY) ## Measure the tabular learner against one in plain Python
 	$(BIN)/python -m tests.plugins.plain_learner

@@ -2,6 +2,7 @@ defaults:
   - _self_
   - runner: deep
   - logger: tensorboard
+  - launcher: null
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -16,7 +17,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: runs/.sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    dir: ${oc.env:ONPOLICY_SWEEP,runs/.sweeps}
     subdir: .
   job:
     chdir: false

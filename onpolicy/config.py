@@ -8,7 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 import pydantic
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Discriminator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+)
 from pydantic.dataclasses import dataclass
 
 from onpolicy.errors import UserError, suggest
@@ -31,6 +39,8 @@ _OPERATIONAL = (
     "threads",
     "checkpoint_seconds",
     "videos",
+    "cuda",
+    "env.worker_timeout",
     "env.backend",
     "env.workers",
 )
@@ -53,9 +63,40 @@ class EnvConfig:
     num_envs: PositiveInt
     backend: Literal["auto", "native", "dmlab2d"]
     workers: NonNegativeInt | Literal["auto"]
+    worker_timeout: PositiveFloat = 120
     num_players: PositiveInt | None = None
     map: str | None = None
     parameters: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return self.substrate
+
+
+@dataclass(frozen=True, config=STRICT)
+class PettingZooConfig:
+    factory: Annotated[str, Field(pattern=r"^[\w.:]+$")]
+    arguments: dict[str, Any]
+    num_envs: PositiveInt
+
+    @property
+    def title(self) -> str:
+        return self.factory.replace(":", ".").removesuffix(".parallel_env")
+
+
+def _env_kind(env: Any) -> str:
+    is_theirs = isinstance(env, PettingZooConfig) or (isinstance(env, Mapping) and "factory" in env)
+    return "pettingzoo" if is_theirs else "meltingpot"
+
+
+@dataclass(frozen=True, config=STRICT)
+class CudaConfig:
+    """Ways to go faster on a GPU. Each is off until it has been measured on one."""
+
+    pinned: bool = False
+    fused_adam: bool = False
+    overlap: bool = False
+    compile: bool = False
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -112,7 +153,14 @@ class ScoffArch(AttentionArch):
     schemata: PositiveInt
 
 
-ArchConfig = PlainArch | RimArch | ScoffArch
+@dataclass(frozen=True, config=STRICT)
+class CustomArch(Arch):
+    core: Literal["custom"]
+    target: str  # module.Class
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+ArchConfig = PlainArch | RimArch | ScoffArch | CustomArch
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -199,7 +247,10 @@ class RunConfig:
 class Config(RunConfig):
     """The deep runner's."""
 
-    env: EnvConfig
+    env: Annotated[
+        Annotated[EnvConfig, Tag("meltingpot")] | Annotated[PettingZooConfig, Tag("pettingzoo")],
+        Discriminator(_env_kind),
+    ]
     encoder: EncoderConfig
     arch: Annotated[ArchConfig, Field(discriminator="core")]
     algo: AlgoConfig
@@ -210,6 +261,7 @@ class Config(RunConfig):
     warm_start: str | None
     reward: RewardConfig = Field(default_factory=lambda: RewardConfig("selfish", ["own"], [1.0]))
     videos: NonNegativeInt = 0
+    cuda: CudaConfig = Field(default_factory=CudaConfig)
 
     def __post_init__(self) -> None:
         chunks = self.steps_per_update // self.algo.chunk_length
@@ -228,7 +280,7 @@ class Config(RunConfig):
     @property
     def name(self) -> str:
         social = f"-{self.reward.name}" * (self.reward.name != "selfish")
-        return f"{self.env.substrate}/{self.arch.name}-{self.algo.name}{social}"
+        return f"{self.env.title}/{self.arch.name}-{self.algo.name}{social}"
 
 
 def parse(values: Mapping[str, Any], schema: type[SchemaT]) -> SchemaT:

@@ -1,5 +1,8 @@
 """What this job may use of the machine, which on a cluster is less than the machine has."""
 
+import contextlib
+import contextvars
+from collections.abc import Iterator
 from pathlib import Path
 
 import joblib
@@ -7,10 +10,22 @@ import psutil
 
 from onpolicy.errors import UserError
 
+_SHARERS = contextvars.ContextVar("sharers", default=1)
+
 
 def usable_cores() -> int:
     """Cores within the CPU affinity mask and the container's quota."""
-    return int(joblib.cpu_count())
+    return max(int(joblib.cpu_count()) // _SHARERS.get(), 1)
+
+
+@contextlib.contextmanager
+def share_cores(jobs: int) -> Iterator[None]:
+    """Inside this, `usable_cores` is one job's share."""
+    token = _SHARERS.set(_SHARERS.get() * jobs)
+    try:
+        yield
+    finally:
+        _SHARERS.reset(token)
 
 
 def usable_memory() -> int:

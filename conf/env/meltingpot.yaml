@@ -7,3 +7,4 @@ frame_cap: null    # the longest episode, in steps; null: the substrate's own
 num_envs: 8
 backend: auto      # auto, native, dmlab2d
 workers: auto      # processes or threads beside the main one; auto: one for each further core
+worker_timeout: 120  # seconds for each of its envs, before a silent worker is replaced

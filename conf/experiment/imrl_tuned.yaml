@@ -14,3 +14,5 @@ env:
   scenarios:
     single_food:
       weights: [0.25, 0.0, 0.75]  # With the paper's, a few pairs block each other for life.
+    stronger_agent:
+      weights: [0.25, 0.0, 0.75]

@@ -14,6 +14,13 @@ checkpoint_seconds: 60
 videos: 3                 # clips of one env, evenly spaced through the run
 warm_start: null          # a run folder or checkpoint whose weights start this run
 
+# None of these has been run on a GPU.
+cuda:
+  pinned: false           # envs write into pinned memory, which is copied without waiting
+  fused_adam: false
+  overlap: false          # the GPU runs the critic while the envs step
+  compile: false          # torch.compile for the cores' steps
+
 # The same for all architectures.
 encoder:
   tile_channels: 16       # first convolution: 8x8 pixels, stride 8

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from onpolicy.envs.protocol import EnvSpec, Observation
 from onpolicy.models.agents import Agents, Team
+
+# Tile ids are stored as their bits, because torch can do little with unsigned 16-bit integers.
+_STORED_AS = {"tiles": torch.int16, "pixels": torch.uint8, "vector": torch.float32}
 
 
 class Memory(NamedTuple):
@@ -45,6 +47,7 @@ class Rollout:
         self.length, self.num_envs, self.chunk_length = length, num_envs, chunk_length
         self.device = device
         self.nbytes = 0
+        self._masked = spec.masked
 
         def zeros(times: int, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
             tensor = torch.zeros(times, num_envs, *shape, dtype=dtype, device=device)
@@ -60,10 +63,9 @@ class Rollout:
 
         agent_count = spec.num_agents
         # These two have one more step, the next rollout's first, to bootstrap from.
-        # Ids are stored as their bits, because torch can do little with unsigned integers.
         self.observations = Observation(
-            views=zeros(length + 1, agent_count, *spec.view_shape, dtype=torch.int16),
-            world=zeros(length + 1, *spec.world_shape, dtype=torch.int16),
+            views=zeros(length + 1, agent_count, *spec.view_shape, dtype=_STORED_AS[spec.frames]),
+            world=zeros(length + 1, *spec.world_shape, dtype=_STORED_AS[spec.world_frames]),
             extras=zeros(length + 1, agent_count, spec.num_extras),
         )
         self.starts = zeros(length + 1, dtype=torch.bool)
@@ -84,12 +86,9 @@ class Rollout:
         observations = Observation(*(field[start:stop] for field in self.observations))
         return observations, self.starts[start:stop]
 
-    def host_arrays(self, time: int) -> Observation[np.ndarray] | None:
-        """That time's observation for an env to write into, if it is in the host's memory."""
-        if self.device.type != "cpu":
-            return None
-        views, world, extras = (field.numpy()[time] for field in self.observations)
-        return Observation(views.view(np.uint16), world.view(np.uint16), extras)
+    def present(self) -> Tensor | None:
+        """`[time, env, agent]`: who was there to act. None if all always are."""
+        return self.observations.extras[:-1].any(-1) if self._masked else None
 
     def minibatches(self, count: int) -> Iterator[Chunks]:
         """Every chunk once, in random order (Algorithm 1, lines 20 to 26)."""

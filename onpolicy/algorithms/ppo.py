@@ -5,6 +5,7 @@ from torch import Tensor
 
 from onpolicy.algorithms import losses
 from onpolicy.algorithms.buffer import Chunks, Memory, Rollout
+from onpolicy.algorithms.ranks import Ranks
 from onpolicy.algorithms.returns import generalized_advantages, remove_predictable, standardize
 from onpolicy.algorithms.schedules import schedule_factor
 from onpolicy.config import AlgoConfig
@@ -13,13 +14,16 @@ from onpolicy.models.agents import Agents, Team
 
 
 class Ppo:
-    def __init__(self, agents: Agents, config: AlgoConfig, entropy_coef: float) -> None:
+    def __init__(
+        self, agents: Agents, config: AlgoConfig, entropy_coef: float, fused: bool = False
+    ) -> None:
+        self.ranks = Ranks()
         self.actor, self.critic = agents.actor, agents.critic
         self.config = config
         self.entropy_coef = entropy_coef
-        fused = agents.actor.order.is_cpu or None  # Elsewhere, torch's default.
+        fused = fused or agents.actor.order.is_cpu
         self.optimizers: dict[Team, torch.optim.Adam] = {
-            team: torch.optim.Adam(team.parameters(), lr, eps=config.adam_eps, fused=fused)
+            team: torch.optim.Adam(team.parameters(), lr, eps=config.adam_eps, fused=fused or None)
             for team, lr in ((self.actor, config.lr), (self.critic, config.critic_lr))
         }
 
@@ -32,20 +36,26 @@ class Ppo:
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * lr_factor
 
         advantages, returns = self.estimate(rollout)
-        explained = 1 - (returns - rollout.values).var(correction=0) / (
-            returns.var(correction=0) + 1e-8
+        # Statistics are of all ranks' envs.
+        ranks = self.ranks
+        all_returns, all_values = ranks.all_envs(returns), ranks.all_envs(rollout.values)
+        explained = 1 - (all_returns - all_values).var(correction=0) / (
+            all_returns.var(correction=0) + 1e-8
         )
-        by_policy = self.actor.split(advantages, 2)
+        by_policy = self.actor.split(ranks.all_envs(advantages), 2)
         if config.past_reward_baseline:
-            past_rewards = self.actor.split(rollout.past_rewards, 2)
+            past_rewards = self.actor.split(ranks.all_envs(rollout.past_rewards), 2)
             by_policy = list(map(remove_predictable, by_policy, past_rewards))
         if config.normalize_advantages:
             by_policy = list(map(standardize, by_policy))
-        advantages = self.actor.join(by_policy, 2)
+        advantages = ranks.own_envs(self.actor.join(by_policy, 2))
+        # An agent who is not there counts for nothing, and the others make up for it.
+        present = rollout.present()
+        self._weights = None if present is None else present / ranks.all_envs(1.0 * present).mean()
 
         # Values are clipped around what the critic outputs now. Only PopArt changes that.
         old_values = self.critic.normalize(rollout.values)
-        self.critic.observe(returns)
+        self.critic.observe(all_returns)
         if config.value_norm == "popart":
             old_values = self.critic.normalize(rollout.values)
         targets = self.critic.normalize(returns)
@@ -62,8 +72,8 @@ class Ppo:
             "explained_variance": explained,
             "value_mean": rollout.values.mean(),
             "shaped_reward_mean": rollout.rewards.mean(),
-            "lr": returns.new_tensor(config.lr * lr_factor),
-            "entropy_coef": returns.new_tensor(entropy_coef),
+            "lr": returns.new_full((), config.lr * lr_factor),
+            "entropy_coef": returns.new_full((), entropy_coef),
         }
 
     def estimate(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
@@ -91,8 +101,10 @@ class Ppo:
         taken = log_probs.gather(-1, batch.take(rollout.actions)[..., None]).squeeze(-1)
         log_ratio = taken - batch.take(rollout.log_probs)
         ratio = log_ratio.exp()
-        loss = losses.policy_loss(ratio, batch.take(advantages), self.config.clip)
-        entropy = losses.entropy(log_probs)
+        loss = self._weigh(
+            losses.policy_loss(ratio, batch.take(advantages), self.config.clip), batch
+        )
+        entropy = self._weigh(losses.entropy(log_probs), batch)
         grad_norm = self._descend(self.actor, loss - entropy_coef * entropy)
         with torch.no_grad():
             error = (ratio - 1).abs()
@@ -115,14 +127,20 @@ class Ppo:
             self.config.value_clip,
             self.config.huber_delta,
         )
+        loss = self._weigh(loss, batch)
         grad_norm = self._descend(self.critic, loss)
         return {"value_loss": loss.detach().mean(), "critic_grad_norm": grad_norm}
+
+    def _weigh(self, loss: Tensor, batch: Chunks) -> Tensor:
+        return loss if self._weights is None else loss * batch.take(self._weights)
 
     def _descend(self, team: Team, loss: Tensor) -> Tensor:
         """One Adam step, in which each network averages and clips over its own agents only."""
         optimizer = self.optimizers[team]
         optimizer.zero_grad()
         (loss.mean((0, 1)) * team.shares).sum().backward()
+        if self.ranks.count > 1:
+            self.ranks.average([w.grad for w in team.parameters() if w.grad is not None])
         norms = [
             torch.nn.utils.clip_grad_norm_(network.parameters(), self.config.max_grad_norm)
             for network in team.networks

@@ -2,9 +2,12 @@
 
 import contextlib
 import dataclasses
+import statistics
 import time
+from typing import Any
 
 import numpy as np
+import torch
 
 from onpolicy.config import Config
 from onpolicy.envs.backends import make_env
@@ -45,3 +48,23 @@ def _train(config: Config) -> float:
         for _ in range(config.num_updates):
             learner.iterate()
         return learner.env_steps / (time.process_time() - began)
+
+
+def gpu_rate(config: Config) -> dict[str, Any]:
+    """Env steps per second of wall time after two updates, and the share of it spent in kernels."""
+    hardware = choose_hardware(config)
+    torch.cuda.reset_peak_memory_stats()
+    with contextlib.closing(make_env(config.env, config.seed)) as env:
+        learner = Learner(config, env, hardware)
+        learner.collector.start()
+        rates = [learner.iterate()[0]["time/steps_per_second"] for _ in range(config.num_updates)]
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            learner.iterate()
+    rate = statistics.harmonic_mean(rates[2:])
+    busy_seconds = sum(event.self_device_time_total for event in profile.key_averages()) / 1e6
+    return {
+        "gpu": torch.cuda.get_device_name(),
+        "rate": rate,
+        "busy": busy_seconds * rate / config.steps_per_update,
+        "gpu_gb": torch.cuda.max_memory_allocated() / 1e9,
+    }

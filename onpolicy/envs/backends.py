@@ -2,7 +2,7 @@
 
 import sys
 
-from onpolicy.config import EnvConfig
+from onpolicy.config import EnvConfig, PettingZooConfig
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.meltingpot.vector import Dmlab2dEnv
 from onpolicy.envs.native.engine import read_level
@@ -50,9 +50,13 @@ def make_substrate(config: EnvConfig) -> Substrate:
     )
 
 
-def make_env(config: EnvConfig, seed: int) -> VectorEnv:
+def make_env(config: EnvConfig | PettingZooConfig, seed: int) -> VectorEnv:
+    if isinstance(config, PettingZooConfig):
+        from onpolicy.envs.pettingzoo import PettingZooEnv
+
+        return PettingZooEnv(config, seed)
     substrate = make_substrate(config)
     workers = usable_cores() - 1 if config.workers == "auto" else config.workers
     if level := native_level(substrate, config.backend):
         return NativeEnv(level, config.num_envs, seed, threads=workers + 1)
-    return Dmlab2dEnv(substrate, config.num_envs, seed, workers)
+    return Dmlab2dEnv(substrate, config.num_envs, seed, workers, config.worker_timeout)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,14 +11,24 @@ from onpolicy.envs.tiles import TileAtlas
 
 ArrayT = TypeVar("ArrayT")
 
+Frames = Literal["tiles", "pixels", "vector"]
+FRAME_TYPES = {"tiles": np.uint16, "pixels": np.uint8, "vector": np.float32}
+
 
 @dataclass(frozen=True)
 class EnvSpec:
     roles: tuple[str, ...]  # one for each agent
     num_actions: int
-    view_shape: tuple[int, int]  # in tiles
-    world_shape: tuple[int, int]
+    view_shape: tuple[int, ...]  # rows and columns of tiles, unless `frames` says otherwise
+    world_shape: tuple[int, ...]
     num_extras: int
+    frames: Frames = "tiles"
+    world_frames: Frames = "tiles"
+
+    @property
+    def masked(self) -> bool:
+        """Whether the extras are 1 for each allowed action. An agent with none is not there."""
+        return self.frames != "tiles"
 
     @property
     def num_agents(self) -> int:
@@ -73,8 +83,8 @@ class VectorEnv(Protocol):
 
 def blank_observation(spec: EnvSpec, num_envs: int) -> Observation[np.ndarray]:
     return Observation(
-        np.empty((num_envs, spec.num_agents, *spec.view_shape), np.uint16),
-        np.empty((num_envs, *spec.world_shape), np.uint16),
+        np.empty((num_envs, spec.num_agents, *spec.view_shape), FRAME_TYPES[spec.frames]),
+        np.empty((num_envs, *spec.world_shape), FRAME_TYPES[spec.world_frames]),
         np.empty((num_envs, spec.num_agents, spec.num_extras), np.float32),
     )
 

@@ -13,6 +13,7 @@ from onpolicy.envs.tiles import TileAtlas
 from onpolicy.evaluation.play import Moment
 from onpolicy.evaluation.trained import NetworkPlayer
 from onpolicy.models.cores.attention import AttentionCore
+from onpolicy.models.encoder import Encoder
 
 _EVENT_NAMES = [event.name.lower() for event in Event]
 
@@ -41,7 +42,11 @@ class AttentionStudy:
             followed = (moment.episodes[turn.envs] == self._episode) & (turn.agents == self._agent)
             for seat in np.flatnonzero(followed).tolist():
                 self._player = player
-                heat = player.network.encoder.to_tiles(core.attended[seat].mean(1)).numpy()
+                heat = (
+                    cast(Encoder, player.network.encoder)
+                    .to_tiles(core.attended[seat].mean(1))
+                    .numpy()
+                )
                 self._steps.append(
                     (turn.views[seat].copy(), heat, activity[seat].copy(), events[seat])
                 )

@@ -74,7 +74,7 @@ def _game(config: EvalConfig, runs: Sequence["TrainedRun"]) -> EnvConfig:
     """The named scenario or substrate as Melting Pot has it, or else the first run's own game."""
     name, official = config.scenario, scenarios.scenario_configs()
     if name is None:
-        game = runs[0].config.env
+        game = runs[0].game
     elif name in official:
         game = EnvConfig(official[name].substrate, list(official[name].roles), None, 1, "auto", 0)
     elif name in substrate_names():
@@ -122,7 +122,9 @@ def _recorders(
     if config.attention:
         from onpolicy.evaluation.attention import AttentionStudy
 
-        if config.policy == "random" or any(run.config.arch.core == "plain" for run in runs):
+        if config.policy == "random" or any(
+            run.config.arch.core not in ("rim", "scoff") for run in runs
+        ):
             raise UserError("attention= needs a run with arch=rim or arch=scoff.")
         seats = np.flatnonzero(cast.is_focal).tolist()
         if config.player is not None and config.player not in seats:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from onpolicy.config import Config, parse
+from onpolicy.config import Config, EnvConfig, parse
 from onpolicy.envs.backends import make_env, make_substrate
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.protocol import EnvSpec
@@ -70,7 +70,9 @@ class TrainedRun:
         self.path = Path(path).expanduser()
         checkpoint = checkpoint_at(self.path, "run_dir")
         self.config = config = parse(checkpoint["config"], Config)
-        self.substrate = make_substrate(config.env)
+        if not isinstance(config.env, EnvConfig):
+            raise UserError(f"{self.path} was trained on {config.env.title}, not on Melting Pot.")
+        self.game, self.substrate = config.env, make_substrate(config.env)
         one_env = dataclasses.replace(config.env, num_envs=1, backend="dmlab2d", workers=0)
         with contextlib.closing(make_env(one_env, seed=0)) as env:
             self.spec = env.spec

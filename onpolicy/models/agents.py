@@ -46,11 +46,12 @@ class Team(nn.Module):
         self.seats = 1 if central else spec.num_agents
         groups = policy_groups("shared" if central else config.algo.policies, spec.roles)
         shape = spec.world_shape if central else spec.view_shape
+        frames = spec.world_frames if central else spec.frames
         num_extras = spec.num_extras * spec.num_agents // self.seats
         self.networks = cast(
             Sequence[Network],
             nn.ModuleList(
-                Network(config.encoder, config.arch, shape, num_extras, make_head, bf16)
+                Network(config.encoder, config.arch, frames, shape, num_extras, make_head, bf16)
                 for _ in groups
             ),
         )
@@ -112,6 +113,23 @@ class Actor(Team):
             return orthogonal(nn.Linear(inputs, spec.num_actions), gain=0.01)
 
         super().__init__(config, spec, make_head, central=False, bf16=bf16)
+        self._masked = spec.masked
+
+    def forward(
+        self,
+        atlas: Tensor,
+        observation: Observation[Tensor],
+        starts: Tensor,
+        state: Tensor,
+        routing: Tensor | None = None,
+    ) -> Unrolled:
+        unrolled = super().forward(atlas, observation, starts, state, routing)
+        if not self._masked:
+            return unrolled
+        # Finite, so that a forbidden action adds 0 to the entropy and not NaN.
+        return unrolled._replace(
+            outputs=unrolled.outputs.masked_fill(observation.extras == 0, -1e9)
+        )
 
 
 class Critic(Team):

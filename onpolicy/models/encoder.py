@@ -1,5 +1,6 @@
 """The convolutional encoder that all architectures share (psi in Algorithm 1)."""
 
+import math
 from typing import cast
 
 import torch
@@ -22,14 +23,16 @@ class Encoder(nn.Module):
     It is applied once to each tile of the atlas, and frames look the results up.
     """
 
-    def __init__(self, config: EncoderConfig, shape: tuple[int, int], num_extras: int) -> None:
+    def __init__(
+        self, config: EncoderConfig, shape: tuple[int, ...], num_extras: int, colours: int = 3
+    ) -> None:
         super().__init__()
         if config.kernel > min(shape):
             raise UserError(
                 f"encoder.kernel ({config.kernel}) cannot be more than the frame's "
                 f"{min(shape)} tiles a side."
             )
-        self.tile_conv = orthogonal(nn.Conv2d(3, config.tile_channels, TILE, TILE), RELU_GAIN)
+        self.tile_conv = orthogonal(nn.Conv2d(colours, config.tile_channels, TILE, TILE), RELU_GAIN)
         self.conv = orthogonal(
             nn.Conv2d(config.tile_channels, config.channels, config.kernel, config.stride),
             RELU_GAIN,
@@ -40,6 +43,8 @@ class Encoder(nn.Module):
         # Zeros at the far edges, where the stride would otherwise leave tiles unseen.
         self.padding = [(config.kernel - side) % config.stride for side in shape]
         rows, columns = (-((config.kernel - side) // config.stride) + 1 for side in shape)
+        per_tile = config.tile_channels + config.channels / config.stride**2
+        self.floats_per_frame = math.prod(shape) * per_tile
         self.shape, self.unpooled = shape, (rows, columns)
         self.grid = (min(rows, config.max_side or rows), min(columns, config.max_side or columns))
         self.channels, self.kernel, self.stride = config.channels, config.kernel, config.stride
@@ -49,13 +54,11 @@ class Encoder(nn.Module):
 
         The ids have 16 bits, and count as unsigned whatever their type.
         """
-        assert ids.itemsize == 2
         bias = cast(Tensor, self.conv.bias).expand(len(ids), -1)
         if self.extras is not None:
             # Inventories run into the hundreds, so they enter on a logarithmic scale.
             bias = torch.addmm(bias, extras.abs().log1p().copysign(extras), self.extras.weight.T)
-        convolve = self._sum_shares if ids.is_cpu and self.channels % LANES == 0 else self._convolve
-        features = convolve(atlas, ids.view(torch.uint16), bias, dtype)
+        features = self._features(atlas, ids, bias, dtype)
         if features.shape[1:3] != self.grid:
             pooled = functional.adaptive_avg_pool2d(features.permute(0, 3, 1, 2), self.grid)
             features = pooled.permute(0, 2, 3, 1)
@@ -82,10 +85,16 @@ class Encoder(nn.Module):
         pixels = tiles.flatten(1).float()
         return functional.linear(pixels, self._matrices()[0], self.tile_conv.bias).relu_()
 
-    def _convolve(self, atlas: Tensor, ids: Tensor, bias: Tensor, dtype: torch.dtype) -> Tensor:
-        table = self._see_tiles(atlas)
-        tiles = table.index_select(0, ids.flatten().long()).view(*ids.shape, -1).to(dtype)
-        tiles = functional.pad(tiles, (0, 0, 0, self.padding[1], 0, self.padding[0]))
+    def _features(self, atlas: Tensor, ids: Tensor, bias: Tensor, dtype: torch.dtype) -> Tensor:
+        """`[batch, row, column, channel]`."""
+        assert ids.itemsize == 2
+        if ids.is_cpu and self.channels % LANES == 0:
+            return self._sum_shares(atlas, ids.view(torch.uint16), bias, dtype)
+        tiles = self._see_tiles(atlas).index_select(0, ids.flatten().int() & 0xFFFF)
+        return self._convolve(tiles.view(*ids.shape, -1), bias, dtype)
+
+    def _convolve(self, tiles: Tensor, bias: Tensor, dtype: torch.dtype) -> Tensor:
+        tiles = functional.pad(tiles.to(dtype), (0, 0, 0, self.padding[1], 0, self.padding[0]))
         weight = self.conv.weight.to(dtype)
         features = functional.conv2d(tiles.permute(0, 3, 1, 2), weight, None, self.stride)
         return (features.permute(0, 2, 3, 1) + bias.to(dtype)[:, None, None]).relu_()

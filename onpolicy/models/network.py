@@ -1,6 +1,5 @@
 """One network: encoder, core and output layer."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,9 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from onpolicy.config import ArchConfig, EncoderConfig
+from onpolicy.envs.protocol import Frames
 from onpolicy.models.cores import make_core
 from onpolicy.models.encoder import Encoder
+from onpolicy.models.plain_encoders import PixelEncoder, VectorEncoder
 from onpolicy.models.reuse import fixed_weights
+
+_ENCODERS: dict[Frames, type[Encoder] | type[VectorEncoder]] = {
+    "tiles": Encoder,
+    "pixels": PixelEncoder,
+    "vector": VectorEncoder,
+}
 
 
 class Unrolled(NamedTuple):
@@ -26,13 +33,14 @@ class Network(nn.Module):
         self,
         encoder: EncoderConfig,
         arch: ArchConfig,
-        shape: tuple[int, int],
+        frames: Frames,
+        shape: tuple[int, ...],
         num_extras: int,
         make_head: Callable[[int], nn.Module],
         bf16: bool,
     ) -> None:
         super().__init__()
-        self.encoder = Encoder(encoder, shape, num_extras)
+        self.encoder = _ENCODERS[frames](encoder, shape, num_extras)
         self.core = make_core(arch, self.encoder.grid, self.encoder.channels)
         # Only these products are large enough to gain from bf16.
         self.product_type = torch.bfloat16 if bf16 else torch.float32
@@ -40,10 +48,7 @@ class Network(nn.Module):
         self.core.cells.from_hidden.product_type = self.product_type
         self.head = make_head(self.core.output_size)
         # Roughly what the forward and backward passes of one frame hold at their peak.
-        feature_maps = math.prod(shape) * (
-            encoder.tile_channels + encoder.channels / encoder.stride**2
-        )
-        self.activation_bytes = 4 * (3 * feature_maps + 30 * self.core.output_size)
+        self.activation_bytes = 4 * (3 * self.encoder.floats_per_frame + 30 * self.core.output_size)
 
     @fixed_weights()
     def forward(

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import torch
+
 ModuleT = TypeVar("ModuleT")
 ResultT = TypeVar("ResultT")
 
@@ -28,7 +30,7 @@ def from_weights(method: Callable[[ModuleT], ResultT]) -> Callable[[ModuleT], Re
 
     @functools.wraps(method)
     def keeping(module: ModuleT) -> ResultT:
-        kept = _KEPT.get()
+        kept = None if torch.compiler.is_compiling() else _KEPT.get()
         if kept is None:
             return method(module)
         if (method, module) not in kept:

@@ -7,10 +7,13 @@ import torch
 from torch import Tensor
 
 from onpolicy.algorithms.buffer import Rollout
+from onpolicy.config import CudaConfig
 from onpolicy.envs.protocol import Observation, Step, VectorEnv
 from onpolicy.models.agents import Agents
+from onpolicy.models.network import Unrolled
 from onpolicy.models.reuse import fixed_weights
 from onpolicy.runner.episodes import Episode, EpisodeTracker
+from onpolicy.runner.inbox import Inbox
 from onpolicy.social.outcomes import absent
 from onpolicy.social.reward import Reward
 
@@ -19,8 +22,15 @@ class Collector:
     """Episodes and recurrent states run on from one rollout to the next."""
 
     def __init__(
-        self, env: VectorEnv, agents: Agents, rollout: Rollout, reward: Reward, gamma: float
+        self,
+        env: VectorEnv,
+        agents: Agents,
+        rollout: Rollout,
+        reward: Reward,
+        gamma: float,
+        cuda: CudaConfig,
     ) -> None:
+        self._overlap, self._inbox = cuda.overlap, Inbox(env.spec, rollout, cuda.pinned)
         self.reward, self.gamma = reward, gamma
         self.env = env
         self.actor, self.critic = agents.actor, agents.critic
@@ -35,9 +45,9 @@ class Collector:
         """Starts the envs: afresh, or where a loaded state left them."""
         replays = self.tracker.replays()
         observation = self.env.start(replays)
-        self._store_observation(-1, observation)
+        starts = np.array([len(replay.actions) == 0 for replay in replays])
+        self._inbox.deliver(-1, observation, starts)
         self._follow(observation)
-        self.rollout.starts[-1] = torch.tensor([len(replay.actions) == 0 for replay in replays])
 
     @torch.inference_mode()
     @fixed_weights()
@@ -46,7 +56,9 @@ class Collector:
         rollout = self.rollout
         for field in (*rollout.observations, rollout.starts):
             field[0] = field[-1]
-        self._finals: dict[int, Observation[np.ndarray]] = {}
+        self._finals: dict[int, tuple[np.ndarray, Observation[np.ndarray]]] = {}
+        self._final_values: dict[int, tuple[Tensor, Tensor]] = {}
+        self._evaluated = 0
         self.game_reward = 0.0  # per agent and step
         episodes, outcomes, logits = [], [], []
         # The Gumbel-max trick: a categorical sample that needs no check on the host.
@@ -54,6 +66,8 @@ class Collector:
         for time, gumbel in enumerate(noise.exponential_().log_().neg_()):
             logits.append(self._logits(time))
             actions = torch.argmax(logits[-1] + gumbel, -1, out=rollout.actions[time]).cpu().numpy()
+            if self._overlap:
+                self._evaluate_until(time)  # A GPU works through this while the envs step.
             was_absent, step = self._absent, self._step(time, actions)
             episodes += self.tracker.record(actions, step, was_absent)
             outcomes.append((self.reward(step).astype(np.float32), step.terminated, step.truncated))
@@ -74,14 +88,11 @@ class Collector:
 
     def _step(self, time: int, actions: np.ndarray) -> Step:
         """Steps the envs, and stores what the next action depends on."""
-        in_place = self.rollout.host_arrays(time + 1)
-        step = self.env.step(actions, in_place)
-        if in_place is None:
-            self._store_observation(time + 1, step.observation)
+        step = self.env.step(actions, self._inbox.frames(time + 1))
+        self._inbox.deliver(time + 1, None, step.terminated | step.truncated)
         self._follow(step.observation)
-        self.rollout.starts[time + 1] = torch.from_numpy(step.terminated | step.truncated)
         if len(step.final.views):
-            self._finals[time] = step.final
+            self._finals[time] = np.flatnonzero(step.truncated), step.final
         return step
 
     def _store_outcomes(
@@ -102,22 +113,36 @@ class Collector:
     def evaluate(self) -> None:
         """Adds the critic's values. No action depends on them, so they are made chunk by chunk."""
         rollout, critic = self.rollout, self.critic
-        final_values = {}
-        for chunk, start in enumerate(range(0, rollout.length, rollout.chunk_length)):
-            stop = start + rollout.chunk_length
-            rollout.critic.states[chunk] = self._critic_state
-            unrolled = critic(self.atlas, *rollout.steps(start, stop), self._critic_state)
-            rollout.values[start:stop] = critic.values(unrolled)
-            rollout.critic.routing[start:stop] = unrolled.routing
-            self._critic_state = unrolled.states[-1]
-            for time in filter(self._finals.__contains__, range(start, stop)):
-                state = unrolled.states[time - start, rollout.truncated[time]]
-                final_values[time] = self._final_value(self._finals[time], state)
+        self._evaluate_until(rollout.length)
         last = rollout.steps(rollout.length, rollout.length + 1)
         rollout.next_values[:-1] = rollout.values[1:]
-        rollout.next_values[-1:] = critic.values(critic(self.atlas, *last, self._critic_state))
-        for time, values in final_values.items():
-            rollout.next_values[time, rollout.truncated[time]] = values
+        rollout.next_values[-1:] = self._values(
+            critic(self.atlas, *last, self._critic_state), last[0]
+        )
+        for time, (envs, values) in self._final_values.items():
+            rollout.next_values[time, envs] = values
+
+    def _evaluate_until(self, time: int) -> None:
+        """The whole chunks before that time that have no values yet."""
+        rollout, length = self.rollout, self.rollout.chunk_length
+        for start in range(self._evaluated, time - length + 1, length):
+            stop = self._evaluated = start + length
+            rollout.critic.states[start // length] = self._critic_state
+            frames, starts = rollout.steps(start, stop)
+            unrolled = self.critic(self.atlas, frames, starts, self._critic_state)
+            rollout.values[start:stop] = self._values(unrolled, frames)
+            rollout.critic.routing[start:stop] = unrolled.routing
+            self._critic_state = unrolled.states[-1]
+            for cut in filter(self._finals.__contains__, range(start, stop)):
+                truncated, final = self._finals[cut]
+                envs = torch.from_numpy(truncated).to(rollout.device)
+                state = unrolled.states[cut - start, envs]
+                self._final_values[cut] = envs, self._final_value(final, state)
+
+    def _values(self, unrolled: Unrolled, frames: Observation[Tensor]) -> Tensor:
+        """An agent who has left has nothing more to expect."""
+        values = self.critic.values(unrolled)
+        return values * frames.extras.any(-1) if self.env.spec.masked else values
 
     def _final_value(self, final: Observation[np.ndarray], state: Tensor) -> Tensor:
         """The value of the frames on which the cap cut episodes short."""
@@ -125,25 +150,22 @@ class Collector:
         tensors = map(Tensor.view, map(torch.from_numpy, final), kinds)
         frames = Observation(*(tensor[None].to(device) for tensor in tensors))
         continuing = torch.zeros(1, len(state), dtype=torch.bool, device=device)
-        return self.critic.values(self.critic(self.atlas, frames, continuing, state))[0]
-
-    def _store_observation(self, time: int, observation: Observation[np.ndarray]) -> None:
-        for stored, field in zip(self.rollout.observations, observation, strict=True):
-            stored[time] = torch.from_numpy(field).view(stored.dtype)
+        return self._values(self.critic(self.atlas, frames, continuing, state), frames)[0]
 
     def _follow(self, observation: Observation[np.ndarray]) -> None:
-        self._absent = absent(observation.views, self.env.atlas)
-        if len(self.atlas) < len(self.env.atlas):
-            added = torch.from_numpy(self.env.atlas.pixels[len(self.atlas) :])
-            self.atlas = torch.cat([self.atlas, added.to(self.atlas.device)])
+        masked, atlas = self.env.spec.masked, self.env.atlas
+        gone = ~observation.extras.any(-1) if masked else absent(observation.views, atlas)
+        self._absent = np.asarray(gone)
+        if len(self.atlas) < len(atlas):
+            self.atlas = torch.from_numpy(atlas.pixels).to(self.atlas.device)
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "episodes": self.tracker.state_dict(),
             # Its order is the order in which gradients are summed, so an exact resume needs it.
-            "atlas": self.atlas,
-            "actor_state": self._actor_state.clone(),
-            "critic_state": self._critic_state.clone(),
+            "atlas": self.atlas.cpu(),
+            "actor_state": self._actor_state.to("cpu", copy=True),
+            "critic_state": self._critic_state.to("cpu", copy=True),
             "past_rewards": torch.tensor(self._past_rewards),
             "reward_memory": torch.tensor(self.reward.memory),
         }

@@ -37,7 +37,7 @@ def choose_hardware(config: Config) -> Hardware:
     cpu = torch.cpu.get_capabilities()
     faster_in_bf16 = not cuda and bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
     return Hardware(
-        device=torch.device("cuda" if cuda else "cpu"),
+        device=torch.device("cuda", torch.cuda.current_device()) if cuda else torch.device("cpu"),
         bf16=faster_in_bf16 if config.precision == "auto" else config.precision == "bf16",
         threads=(
             min(usable_cores(), _MAX_AUTO_THREADS) if config.threads == "auto" else config.threads

@@ -1,15 +1,17 @@
 """Copies metrics to TensorBoard or wandb, with env steps as the x axis."""
 
+import contextlib
 import dataclasses
+import functools
+import os
 import sys
 import time
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
 from onpolicy.config import RunConfig, WandbConfig
-from onpolicy.errors import UserError
 
 
 class Logger(Protocol):
@@ -19,14 +21,44 @@ class Logger(Protocol):
     def log_video(self, gif: Path, env_steps: int) -> None:
         """Call it before that step's row."""
 
+    def summarise(self, summary: Mapping[str, object]) -> None: ...
+
     def close(self, finished: bool) -> None: ...
 
 
-def open_logger(config: RunConfig, folder: Path, run_id: str, env_steps: int) -> Logger:
+def open_logger(config: RunConfig, folder: Path, run_id: str, env_steps: int) -> "Harmless":
     """A logger that continues the run `run_id` from `env_steps`."""
-    if isinstance(config.logger, WandbConfig):
-        return WandbLogger(config, config.logger, folder, run_id)
-    return TensorBoardLogger(folder / "tensorboard", env_steps)
+    settings = config.logger
+    if isinstance(settings, WandbConfig):
+        return Harmless("wandb", lambda: WandbLogger(config, settings, folder, run_id))
+    return Harmless("TensorBoard", lambda: TensorBoardLogger(folder / "tensorboard", env_steps))
+
+
+class Harmless:
+    """A logger whose failure is reported once, and stops nothing. `metrics.jsonl` has it all."""
+
+    def __init__(self, name: str, make: Callable[[], Logger]) -> None:
+        self._name, self._warned = name, False
+        self._logger: Logger | None = None
+        with self._reporting():
+            self._logger = make()
+
+    def __getattr__(self, method: str) -> Callable[..., None]:
+        def call(*arguments: object, **keywords: object) -> None:
+            if self._logger:
+                with self._reporting():
+                    getattr(self._logger, method)(*arguments, **keywords)
+
+        return call
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not self._warned:
+                print(f"{self._name} failed, and the run goes on: {error!r}", file=sys.stderr)
+            self._warned = True
 
 
 class TensorBoardLogger:
@@ -48,6 +80,9 @@ class TensorBoardLogger:
         image = {"encoded_image_string": gif.read_bytes()}
         self._add(env_steps, summary={"value": [{"tag": "video", "image": image}]})
 
+    def summarise(self, summary: Mapping[str, object]) -> None:
+        """TensorBoard has no place for it."""
+
     def _add(self, step: int, **contents: object) -> None:
         self._writer.add_event(self._event(wall_time=time.time(), step=step, **contents))
         self._writer.flush()
@@ -60,23 +95,23 @@ class WandbLogger:
     def __init__(self, config: RunConfig, settings: WandbConfig, folder: Path, run_id: str) -> None:
         import wandb
 
+        start = functools.partial(
+            wandb.init,
+            project=settings.project,
+            entity=settings.entity,
+            group=settings.group or config.label,
+            name=f"{config.label}/seed{config.seed}",
+            id=os.environ.get("WANDB_RUN_ID", run_id) if "WANDB_SWEEP_ID" in os.environ else run_id,
+            resume="allow",
+            reinit="create_new",
+            config=dataclasses.asdict(config),
+            dir=folder.absolute(),  # wandb's service may have started in another directory.
+        )
         try:
-            self._run = wandb.init(
-                project=settings.project,
-                entity=settings.entity,
-                mode=settings.mode,
-                group=settings.group or config.label,
-                name=f"{config.label}/seed{config.seed}",
-                id=run_id,
-                resume="allow",
-                reinit="create_new",
-                config=dataclasses.asdict(config),
-                dir=folder,
-            )
+            self._run = start(mode=settings.mode)
         except wandb.Error as error:
-            raise UserError(
-                f"wandb could not start: {error} Or use logger.mode=offline."
-            ) from error
+            print(f"wandb logs offline, for `wandb sync`, because: {error}", file=sys.stderr)
+            self._run = start(mode="offline")
         self._run.define_metric("*", step_metric="env_steps")
 
     def log(self, row: Mapping[str, float]) -> None:
@@ -87,6 +122,9 @@ class WandbLogger:
         import wandb
 
         self._run.log({"video": wandb.Video(str(gif), format="gif")}, step=env_steps, commit=False)
+
+    def summarise(self, summary: Mapping[str, object]) -> None:
+        self._run.summary.update({k: v for k, v in summary.items() if isinstance(v, int | float)})
 
     def close(self, finished: bool) -> None:
         self._run.finish(exit_code=0 if finished else 1)

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import os
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,11 +30,23 @@ LOGS = (METRICS, EPISODES)
 def write_atomically(path: Path, contents: bytes) -> None:
     """Whenever the process or the machine dies, `path` holds the old contents or the new."""
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(contents)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with _naming(path), partial.open("wb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The error of a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Could not write {path}: {error.strerror}.") from error
 
 
 class RunFolder:
@@ -46,7 +58,7 @@ class RunFolder:
         self.config = dataclasses.replace(config, run_dir=str(self.path))
         self.run_id = uuid.uuid4().hex[:16]  # wandb's
         self._exits = contextlib.ExitStack()
-        self._claimed = False
+        self._claimed = self._started = False
 
     def __enter__(self) -> Self:
         return self
@@ -89,6 +101,7 @@ class RunFolder:
         write_atomically(self.path / CONFIG, text.encode())
         for name in filter(self.has, LOGS):
             os.truncate(self.path / name, log_sizes[name] if log_sizes else 0)
+        self._started = True
         self._logger = open_logger(self.config, self.path, self.run_id, env_steps)
         self._exits.callback(lambda: self._logger.close(finished=self.has(SUMMARY)))
 
@@ -103,17 +116,19 @@ class RunFolder:
 
         path = self.path / "videos" / f"{env_steps}.gif"
         path.parent.mkdir(exist_ok=True)
-        write_video(path, frames)
+        with _naming(path):
+            write_video(path, frames)
         self._logger.log_video(path, env_steps)
 
     def append(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
-        with (self.path / name).open("a") as log:
+        with _naming(self.path / name), (self.path / name).open("a") as log:
             log.writelines(json.dumps(row) + "\n" for row in rows)
 
     def finish(self, summary: Mapping[str, Any]) -> None:
-        if not self.has(CONFIG):  # The runner logged nothing.
+        if not self._started:  # The runner logged nothing.
             self.start()
         text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=2)
+        self._logger.summarise(summary)
         write_atomically(self.path / SUMMARY, text.encode() + b"\n")
 
     def has(self, name: str) -> bool:

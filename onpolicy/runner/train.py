@@ -1,118 +1,98 @@
 """A training run from start, or from its checkpoint, to its summary."""
 
 import contextlib
-import sys
+import dataclasses
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from tqdm import tqdm
-
-from onpolicy.analysis.curves import WINDOW, draw_learning_curve, recent_return
-from onpolicy.analysis.video import mosaic
+from onpolicy.algorithms.ranks import Ranks
 from onpolicy.config import Config
 from onpolicy.envs.backends import make_env
+from onpolicy.envs.protocol import VectorEnv
+from onpolicy.errors import UserError
 from onpolicy.runner.checkpoint import checkpoint_to_resume, save_checkpoint, warm_start
-from onpolicy.runner.episodes import Episode
 from onpolicy.runner.hardware import choose_hardware
+from onpolicy.runner.journal import Journal
 from onpolicy.runner.learner import Learner
-from onpolicy.runner.run_folder import CHECKPOINT, CURVE, EPISODES, RunFolder
-from onpolicy.social.outcomes import samples
+from onpolicy.runner.run_folder import CHECKPOINT, RunFolder
+from onpolicy.runner.signals import HeldSignals
 
 
-def train(config: Config, folder: RunFolder) -> dict[str, Any]:
-    """Trains whatever is left of the run, and returns its summary."""
+def train(config: Config, folder: RunFolder | None) -> dict[str, Any]:
+    """Trains whatever is left of the run, and returns its summary. Only rank 0 has a folder."""
     hardware = choose_hardware(config)
-    with contextlib.closing(make_env(config.env, config.seed)) as env:
+    with contextlib.ExitStack() as exits:
+        env = exits.enter_context(contextlib.closing(_own_envs(config, Ranks())))
         learner = Learner(config, env, hardware)
-        if config.warm_start and not folder.has(CHECKPOINT):
-            warm_start(learner.agents, Path(config.warm_start).expanduser())
-        folder.claim()
-        if checkpoint := checkpoint_to_resume(folder):
+        checkpoint = _claim(learner, folder) if folder else None
+        if learner.ranks.count > 1:
+            first = learner.state_dict()  # Rank 0's has the weights of a warm start.
+            state = checkpoint["learner"] if checkpoint else first
+            learner.load_state_dict(learner.ranks.collect(state if folder else None)[0] or {})
+        elif checkpoint:
             learner.load_state_dict(checkpoint["learner"])
-            folder.run_id = checkpoint["run_id"]
-        print(
-            f"{'Resuming' if learner.updates else 'Training'} {config.arch.name} "
-            f"{config.algo.name} on {config.env.substrate} ({env.backend}, {hardware.device}, "
-            f"{'bf16' if hardware.bf16 else 'fp32'}) in {folder.path}",
-            flush=True,
-        )
-        folder.start(learner.env_steps, checkpoint["log_sizes"] if checkpoint else None)
-        save_checkpoint(folder, learner.state_dict())
+        if folder:
+            print(
+                f"{'Resuming' if learner.updates else 'Training'} {config.arch.name} "
+                f"{config.algo.name} on {config.env.title} ({env.backend}, {hardware.device}, "
+                f"{'bf16' if hardware.bf16 else 'fp32'}) in {folder.path}",
+                flush=True,
+            )
+            folder.start(learner.env_steps, checkpoint["log_sizes"] if checkpoint else None)
+        _save(learner, folder)
         learner.collector.start()
-        episodes = _loop(learner, folder)
-    draw_learning_curve(episodes, learner.env_steps, config.label, folder.path / CURVE)
-    return {
-        "env_steps": learner.env_steps,
-        "episodes": len(episodes),
-        "per_capita_return": recent_return(episodes),
-        **_recent_outcomes(episodes),
-        "seconds": learner.seconds,
-        "parameters": sum(weights.numel() for weights in learner.agents.parameters()),
-    }
+        journal = (
+            exits.enter_context(contextlib.closing(Journal(learner, folder))) if folder else None
+        )
+        _loop(learner, folder, journal)
+    return journal.summary() if journal else {}
 
 
-def _loop(learner: Learner, folder: RunFolder) -> list[Episode]:
-    config = learner.config
-    episodes: list[Episode] = folder.rows(EPISODES)
-    saved_at = time.monotonic()
-    with tqdm(
-        initial=learner.env_steps,
-        total=config.num_updates * config.steps_per_update,
-        unit=" steps",
-        unit_scale=True,
-        smoothing=0.05,
-        mininterval=0.2 if sys.stderr.isatty() else 30,
-        maxinterval=60,
-    ) as bar:
+def _own_envs(config: Config, ranks: Ranks) -> VectorEnv:
+    envs, spare = divmod(config.env.num_envs, ranks.count)
+    if spare:
+        raise UserError(
+            f"env.num_envs ({config.env.num_envs}) must be a multiple of the {ranks.count} ranks."
+        )
+    if config.algo.minibatches > envs * config.algo.rollout_length // config.algo.chunk_length:
+        raise UserError("algo.minibatches cannot be more than the chunks of one rank's rollout.")
+    # Far from any seed that a user gives, and from those of evaluation.
+    return make_env(
+        dataclasses.replace(config.env, num_envs=envs), config.seed + (ranks.rank << 96)
+    )
+
+
+def _claim(learner: Learner, folder: RunFolder) -> dict[str, Any] | None:
+    """Returns the checkpoint to continue from, if there is one."""
+    if learner.config.warm_start and not folder.has(CHECKPOINT):
+        warm_start(learner.agents, Path(learner.config.warm_start).expanduser())
+    folder.claim()
+    if checkpoint := checkpoint_to_resume(folder):
+        folder.run_id = checkpoint["run_id"]
+    return checkpoint
+
+
+def _save(learner: Learner, folder: RunFolder | None) -> None:
+    state = learner.state_dict()  # Every rank takes part in this.
+    if folder:
+        save_checkpoint(folder, state)
+
+
+def _loop(learner: Learner, folder: RunFolder | None, journal: Journal | None) -> None:
+    config, saved_at = learner.config, time.monotonic()
+    with HeldSignals() as signals:
         while learner.updates < config.num_updates:
             row, ended = learner.iterate()
-            row |= _episode_metrics(ended)
-            episodes += ended
-            folder.append(EPISODES, ended)
-            clips = [
-                n * config.videos // config.num_updates
-                for n in (learner.updates - 1, learner.updates)
-            ]
-            if clips[0] < clips[1]:
-                folder.log_video(_first_envs_frames(learner), learner.env_steps)
-            folder.log(row)
-            if (score := recent_return(episodes)) is not None:
-                bar.set_postfix_str(f"return {score:.1f}", refresh=False)
-            bar.update(config.steps_per_update)
-            due = time.monotonic() - saved_at >= config.checkpoint_seconds
-            if due or learner.updates == config.num_updates:
-                save_checkpoint(folder, learner.state_dict())
+            if journal:
+                journal.record(row, ended)
+            late = time.monotonic() - saved_at >= config.checkpoint_seconds
+            # The ranks must agree on when to save and when to stop.
+            votes = learner.ranks.collect((late, list(signals.pending)))
+            stops = sorted({number for _, pending in votes for number in pending})
+            if votes[0][0] or stops or learner.updates == config.num_updates:
+                _save(learner, folder)
                 saved_at = time.monotonic()
-    return episodes
-
-
-def _first_envs_frames(learner: Learner) -> Iterator[np.ndarray]:
-    """Those of the last rollout."""
-    decode, seen = learner.collector.env.atlas.decode, learner.rollout.observations
-    world, views = (ids[:, 0].cpu().numpy().view(np.uint16) for ids in (seen.world, seen.views))
-    return map(mosaic, map(decode, world), map(decode, views))
-
-
-def _recent_outcomes(episodes: list[Episode]) -> dict[str, float]:
-    return {
-        name.removeprefix("social/"): float(np.mean(values))
-        for name, values in samples(episodes[-WINDOW:]).items()
-        if name.startswith("social/")
-    }
-
-
-def _episode_metrics(episodes: list[Episode]) -> dict[str, float]:
-    if not episodes:
-        return {}
-    returns = np.array([episode["returns"] for episode in episodes])
-    return {
-        "episode/per_capita_return": float(returns.mean()),
-        "episode/min_return": float(returns.min(axis=1).mean()),
-        "episode/max_return": float(returns.max(axis=1).mean()),
-        "episode/length": float(np.mean([episode["length"] for episode in episodes])),
-        **{f"return/player_{agent}": mean for agent, mean in enumerate(returns.mean(0).tolist())},
-        **{name: float(np.mean(values)) for name, values in samples(episodes).items()},
-    }
+            if stops:
+                print(f"Saved at env step {learner.env_steps:,}.", flush=True)
+                signals.deliver(stops)

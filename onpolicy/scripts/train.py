@@ -1,13 +1,19 @@
 """`onpolicy-train`."""
 
+import functools
 import math
+import os
 import sys
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from onpolicy.runner.protocol import launch
 from onpolicy.runner.registry import find_runner
+from onpolicy.runner.run_folder import RunFolder
+from onpolicy.scripts import sweeps
 from onpolicy.scripts.common import (
     CONFIG_FOLDER,
     for_hydra,
@@ -17,19 +23,37 @@ from onpolicy.scripts.common import (
 )
 
 
+def _has_ranks() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ
+
+
 @hydra.main(config_path=CONFIG_FOLDER, config_name="config", version_base="1.3")
 def job(composed: DictConfig) -> float:
     """Returns the runner's objective, for Hydra's sweepers to optimise."""
+    # Ranks cannot go on to the next job without the one that failed.
+    if HydraConfig.get().mode == RunMode.MULTIRUN and not _has_ranks():
+        return sweeps.guarded(functools.partial(_run, composed))
+    return _run(composed, lambda **facts: None)
+
+
+def _run(composed: DictConfig, note: sweeps.Note) -> float:
     refuse_shadowed_files()
     config = to_config(composed)
     runner = find_runner(config.runner)
-    score = launch(runner, config)[runner.objective]
+    note(folder=str(RunFolder(config).path), objective=runner.objective)
+    if _has_ranks():
+        from onpolicy.runner.data_parallel import launch_ranks
+
+        score = launch_ranks(runner, config)[runner.objective]
+    else:
+        score = launch(runner, config)[runner.objective]
+    note(score=score)
     return math.nan if score is None else float(score)
 
 
 def main() -> None:
     sys.argv[1:] = for_hydra(sys.argv[1:])
-    with plain_errors():
+    with plain_errors(), sweeps.closing_table():
         job()
 
 

@@ -1,13 +1,12 @@
 """What agents learn from: a weighted sum of named signals."""
 
-import pkgutil
-
 import numpy as np
 import pydantic
 
 from onpolicy.config import RewardConfig
 from onpolicy.envs.protocol import Step, VectorEnv
 from onpolicy.errors import UserError, suggest
+from onpolicy.plugging import find_subclass
 from onpolicy.social import l_signals, signals
 from onpolicy.social.signals import Signal
 
@@ -55,13 +54,7 @@ def _find(name: str) -> type[Signal]:
             f"Unknown reward signal {name}. {suggest(name, SIGNALS)} "
             "Name one of your own as module.Class."
         )
-    try:
-        kind = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"The reward signal {name} cannot be imported: {error}") from error
-    if not (isinstance(kind, type) and issubclass(kind, Signal)):
-        raise UserError(f"{name} is not a subclass of onpolicy.social.signals.Signal.")
-    return kind
+    return find_subclass("reward signal", name, Signal)
 
 
 def _build(name: str, kind: type[Signal], config: RewardConfig, agents: int) -> Signal:

@@ -1,5 +1,7 @@
 import contextlib
 import os
+import shutil
+import sys
 
 import numpy as np
 import psutil
@@ -91,10 +93,23 @@ def test_workers_follow_the_cores_that_the_job_may_use():
     assert set(psutil.Process().children()) <= others
 
 
-def test_a_dead_worker_is_an_error_and_not_a_hang():
-    others = set(psutil.Process().children())
-    with started(workers=1) as (env, _):
-        (worker,) = set(psutil.Process().children()) - others
-        worker.kill()
-        with pytest.raises(UserError, match="worker died with exit code -9"):
-            env.step(ACTIONS[0])
+@pytest.mark.parametrize("harm", [psutil.Process.kill, psutil.Process.suspend])
+def test_a_lost_worker_is_replaced_and_nothing_changes(harm, capsys):
+    with started(workers=0) as (env, _):
+        expected = [env.step(actions) for actions in ACTIONS], env.atlas.pixels
+    others, steps = set(psutil.Process().children()), []
+    with contextlib.closing(Dmlab2dEnv(arena(), 3, 5, workers=1, timeout=1.5)) as env:
+        env.start(fresh_replays(3, 4))
+        for time, actions in enumerate(ACTIONS):
+            if time in (0, 19, 33):
+                harm(*set(psutil.Process().children()) - others)
+            steps.append(env.step(actions))
+    np.testing.assert_equal((steps, env.atlas.pixels), expected)
+    assert capsys.readouterr().err.count("Another takes over") == 3
+    assert set(psutil.Process().children()) <= others
+
+
+def test_a_worker_that_keeps_dying_is_an_error_and_not_a_hang(monkeypatch):
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    with pytest.raises(UserError, match="died with exit code 1, 3 times"), started(workers=1):
+        pass

@@ -7,7 +7,9 @@ from tests.helpers import CountingEnv, collect, make_learner
 
 def test_returns_are_reported_under_their_own_env_and_agent():
     learner = make_learner(CountingEnv(length=9), "algo.policies=per_role")
-    assert collect(learner) + collect(learner)[:1] == [
+    episodes = collect(learner) + collect(learner)[:1]
+    keys = "env_steps", "env", "length", "returns"
+    assert [{key: episode[key] for key in keys} for episode in episodes] == [
         {"env_steps": 18, "env": 0, "length": 9, "returns": [0, 9, 18]},
         {"env_steps": 20, "env": 1, "length": 10, "returns": [1000, 1010, 1020]},
         {"env_steps": 36, "env": 0, "length": 9, "returns": [0, 9, 18]},

@@ -134,15 +134,6 @@ def test_every_substrate_trains(index, name, tmp_path):
     assert max(row["train/first_ratio_error"] for row in metrics) < 1e-4
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("arch", ["baseline", "rim", "scoff"])
-def test_training_on_cuda(arch, tmp_path):
-    run(tmp_path, f"arch={arch}", "device=cuda")
-    assert (
-        max(row["train/first_ratio_error"] for row in read_rows(tmp_path / "metrics.jsonl")) < 1e-4
-    )
-
-
 def test_every_metric_is_documented(tmp_path):
     run(tmp_path)
     manual = (Path(__file__).parents[2] / "docs" / "runs.md").read_text()

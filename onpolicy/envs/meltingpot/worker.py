@@ -4,6 +4,7 @@ Workers are plain subprocesses: unlike `multiprocessing` they never import the u
 script, and they start from inside any job launcher.
 """
 
+import contextlib
 import mmap
 import os
 import socket
@@ -17,6 +18,10 @@ import numpy as np
 from onpolicy.envs.meltingpot.shard import Shard
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.errors import UserError
+
+
+class WorkerLost(Exception):
+    """Its message says how."""
 
 
 class Worker:
@@ -37,21 +42,20 @@ class Worker:
                 process_group=0,  # Ctrl-C is for the parent.
             )
         self._connection = Connection(ours.detach())
-        self._connection.send((substrate, seed, envs, dtype))
+        self._send((substrate, seed, envs, dtype))
 
     def request(self, method: str, *arguments: Any) -> None:
         """Starts a method of the worker's `Shard`."""
-        try:
-            self._connection.send((method, arguments))
-        except OSError as error:
-            raise self._died() from error
+        self._send((method, arguments))
 
-    def reply(self) -> np.ndarray:
+    def reply(self, seconds: float) -> np.ndarray:
         """Waits for that method's result."""
         try:
+            if not self._connection.poll(seconds):
+                raise WorkerLost(f"was silent for {seconds:g} seconds")
             result = self._connection.recv()
         except (EOFError, OSError) as error:
-            raise self._died() from error
+            raise WorkerLost(f"died with exit code {self._process.wait()}") from error
         if isinstance(result, UserError):
             raise result
         return np.asarray(result)
@@ -61,8 +65,9 @@ class Worker:
         self._process.kill()
         self._process.wait()
 
-    def _died(self) -> UserError:
-        return UserError(f"An environment worker died with exit code {self._process.wait()}.")
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # `reply` will tell of a death.
+            self._connection.send(message)
 
 
 def serve(socket_file: int, records_file: int) -> None:

@@ -36,6 +36,10 @@ class Core(nn.Module, abc.ABC):
     ) -> tuple[Tensor, Tensor]:
         """The next state and the routing that led to it, which is drawn unless it is given."""
 
+    def compile_step(self) -> None:
+        """Has torch fuse `step`, for the few batch sizes that a run has."""
+        vars(self)["step"] = torch.compile(self.step, dynamic=False)
+
     def initial_state(self, batch: int) -> Tensor:
         return self.initial.expand(batch, -1, -1)
 

@@ -1,0 +1,73 @@
+"""Turns the observations of a PettingZoo environment into arrays of one shape."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from onpolicy.errors import UserError
+
+MASK = "action_mask"
+
+
+class Reader:
+    """For observations of the given spaces: images of one size, or else vectors, padded with 0."""
+
+    def __init__(self, what: str, given: Mapping[str, spaces.Space[Any]]) -> None:
+        self._spaces = {name: _without_mask(space) for name, space in given.items()}
+        shapes = {_shape(f"{what} of {name}", space) for name, space in self._spaces.items()}
+        self.kind: Literal["pixels", "vector"] = "vector"
+        self.shape: tuple[int, ...] = max(shapes)
+        if any(len(shape) == 3 for shape in shapes):
+            if len(shapes) > 1:
+                raise UserError(
+                    f"The {what}s have the shapes {sorted(shapes)}. Images must all have one."
+                )
+            self.kind = "pixels"
+
+    def read(self, name: str, observation: Any, into: np.ndarray) -> None:
+        if isinstance(observation, Mapping) and MASK in observation:
+            rest = {key: value for key, value in observation.items() if key != MASK}
+            observation = rest if len(rest) > 1 else next(iter(rest.values()))
+        if self.kind == "pixels":
+            into[:] = observation
+        else:
+            vector = spaces.flatten(self._spaces[name], observation)
+            into[: len(vector)] = vector
+
+
+def _without_mask(space: spaces.Space[Any]) -> spaces.Space[Any]:
+    if not isinstance(space, spaces.Dict) or MASK not in space.spaces:
+        return space
+    rest = {key: part for key, part in space.items() if key != MASK}
+    return next(iter(rest.values())) if len(rest) == 1 else spaces.Dict(rest)
+
+
+def _is_image(space: spaces.Space[Any]) -> bool:
+    shape = space.shape or ()
+    return space.dtype == np.uint8 and len(shape) == 3 and min(shape[:2]) >= 24 >= shape[2]
+
+
+def _shape(what: str, space: spaces.Space[Any]) -> tuple[int, ...]:
+    if _is_image(space):
+        return tuple(space.shape or ())
+    parts: Sequence[spaces.Space[Any]] = (
+        list(space.values()) if isinstance(space, spaces.Dict) else [space]
+    )
+    flat = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
+    for part in parts:
+        if not isinstance(part, flat) or _is_image(part):
+            kind = "an image inside a Dict" if _is_image(part) else f"a {type(part).__name__} space"
+            raise UserError(
+                f"The {what} is {kind}. Only an image, or numbers that make a vector, will do."
+            )
+    return (spaces.flatdim(space),)
+
+
+def count_actions(agent: str, space: spaces.Space[Any]) -> int:
+    if not isinstance(space, spaces.Discrete):
+        raise UserError(
+            f"The actions of {agent} are a {type(space).__name__} space. Only Discrete will do."
+        )
+    return int(space.n)

@@ -1,0 +1,38 @@
+"""Carries out a run that `torchrun` has started. Rank 0 alone touches the run's folder."""
+
+import atexit
+import os
+from typing import Any
+
+import torch
+from torch import distributed
+
+from onpolicy.algorithms.ranks import Ranks
+from onpolicy.config import Config
+from onpolicy.errors import UserError
+from onpolicy.machine import share_cores
+from onpolicy.runner.protocol import Runner, launch
+from onpolicy.runner.run_folder import RunFolder
+from onpolicy.runner.train import train
+
+
+def launch_ranks(runner: Runner, config: Any) -> dict[str, Any]:
+    if not isinstance(config, Config):
+        raise UserError(f"Only the deep runner can use torchrun, and this is {config.runner}.")
+    cuda = config.device != "cpu" and torch.cuda.is_available()
+    if cuda:
+        local_rank, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+        if local_rank >= gpus:
+            raise UserError(f"This node has {gpus} GPUs. Start at most one process for each.")
+        torch.cuda.set_device(local_rank)
+    if not distributed.is_initialized():  # The jobs of a sweep share one group.
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if cuda else "gloo")
+        atexit.register(distributed.destroy_process_group)
+    ranks, summary = Ranks(), None
+    finished = ranks.collect(ranks.rank == 0 and RunFolder(config).is_finished())[0]
+    with share_cores(int(os.environ.get("LOCAL_WORLD_SIZE", 1))):
+        if ranks.rank == 0:
+            summary = launch(runner, config)
+        elif not finished:
+            train(config, None)
+    return ranks.collect(summary)[0] or {}

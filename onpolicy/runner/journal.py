@@ -1,0 +1,86 @@
+"""What a deep run writes and shows as it goes: logs, clips, a progress bar and its summary."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from onpolicy.analysis.curves import WINDOW, draw_learning_curve, recent_return
+from onpolicy.analysis.video import mosaic
+from onpolicy.runner.episodes import Episode
+from onpolicy.runner.learner import Learner
+from onpolicy.runner.run_folder import CURVE, EPISODES, RunFolder
+from onpolicy.social.outcomes import samples
+
+
+class Journal:
+    def __init__(self, learner: Learner, folder: RunFolder) -> None:
+        self._learner, self._folder, config = learner, folder, learner.config
+        self._recent: list[Episode] = folder.rows(EPISODES)[-WINDOW:]
+        self._bar = tqdm(
+            initial=learner.env_steps,
+            total=config.num_updates * config.steps_per_update,
+            unit=" steps",
+            unit_scale=True,
+            smoothing=0.05,
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+            maxinterval=60,
+        )
+
+    def record(self, row: dict[str, float], ended: list[Episode]) -> None:
+        """Takes one update's metrics and episodes."""
+        learner, config = self._learner, self._learner.config
+        self._folder.append(EPISODES, ended)
+        before, after = (
+            (learner.updates - n) * config.videos // config.num_updates for n in (1, 0)
+        )
+        if before < after and learner.collector.env.spec.frames == "tiles":
+            self._folder.log_video(self._first_envs_frames(), learner.env_steps)
+        self._folder.log(row | _episode_metrics(ended))
+        self._recent = (self._recent + ended)[-WINDOW:]
+        if (score := recent_return(self._recent)) is not None:
+            self._bar.set_postfix_str(f"return {score:.1f}", refresh=False)
+        self._bar.update(config.steps_per_update)
+
+    def summary(self) -> dict[str, Any]:
+        """Also draws the learning curve."""
+        learner, episodes = self._learner, self._folder.rows(EPISODES)
+        path = self._folder.path / CURVE
+        draw_learning_curve(episodes, learner.env_steps, learner.config.label, path)
+        return {
+            "env_steps": learner.env_steps,
+            "episodes": len(episodes),
+            "per_capita_return": recent_return(episodes),
+            **{
+                name.removeprefix("social/"): float(np.mean(values))
+                for name, values in samples(self._recent).items()
+                if name.startswith("social/")
+            },
+            "seconds": learner.seconds,
+            "parameters": sum(weights.numel() for weights in learner.agents.parameters()),
+        }
+
+    def close(self) -> None:
+        self._bar.close()
+
+    def _first_envs_frames(self) -> Iterator[np.ndarray]:
+        """Those of the last rollout."""
+        decode, seen = self._learner.collector.env.atlas.decode, self._learner.rollout.observations
+        world, views = (ids[:, 0].cpu().numpy().view(np.uint16) for ids in (seen.world, seen.views))
+        return map(mosaic, map(decode, world), map(decode, views))
+
+
+def _episode_metrics(episodes: list[Episode]) -> dict[str, float]:
+    if not episodes:
+        return {}
+    returns = np.array([episode["returns"] for episode in episodes])
+    return {
+        "episode/per_capita_return": float(returns.mean()),
+        "episode/min_return": float(returns.min(axis=1).mean()),
+        "episode/max_return": float(returns.max(axis=1).mean()),
+        "episode/length": float(np.mean([episode["length"] for episode in episodes])),
+        **{f"return/player_{agent}": mean for agent, mean in enumerate(returns.mean(0).tolist())},
+        **{name: float(np.mean(values)) for name, values in samples(episodes).items()},
+    }
