@@ -23,13 +23,14 @@ class Memory(NamedTuple):
 class Chunks(NamedTuple):
     """Indices of a minibatch. Each chunk is consecutive steps of one env, with all its agents."""
 
-    times: Tensor  # [time, chunk]
+    places: Tensor  # [time, chunk]: time * envs + env
     chunks: Tensor  # [chunk]
     envs: Tensor  # [chunk]
 
     def take(self, steps: Tensor) -> Tensor:
         """`[time, env, ...]` to `[time, chunk, ...]`."""
-        return steps[self.times, self.envs]
+        rows = steps.flatten(0, 1).index_select(0, self.places.view(-1))
+        return rows.unflatten(0, self.places.shape)
 
 
 class Rollout:
@@ -96,4 +97,6 @@ class Rollout:
         offsets = torch.arange(self.chunk_length, device=self.device)[:, None]
         for picked in torch.randperm(total, device=self.device).tensor_split(count):
             chunks, envs = picked // self.num_envs, picked % self.num_envs
-            yield Chunks(chunks * self.chunk_length + offsets, chunks, envs)
+            yield Chunks(
+                (chunks * self.chunk_length + offsets) * self.num_envs + envs, chunks, envs
+            )

@@ -4,6 +4,7 @@ import numba
 import numpy as np
 
 from onpolicy.errors import UserError
+from onpolicy.jit.compiling import kernel
 
 TILE = 8  # pixels a side
 MAX_TILES = 2**16  # ids are uint16
@@ -51,7 +52,7 @@ class TileAtlas:
         return self.pixels[ids].swapaxes(-4, -3).reshape(*batch, rows * TILE, columns * TILE, 3)
 
 
-@numba.njit(cache=True)
+@kernel
 def _encode(
     strips: np.ndarray, ids: np.ndarray, tiles: np.ndarray, slots: np.ndarray, size: int
 ) -> tuple[int, bool]:

@@ -1,6 +1,7 @@
-"""How functions on structs are compiled, and where the result is kept."""
+"""How functions are compiled, and where the result is kept."""
 
 import contextlib
+import functools
 import hashlib
 import inspect
 import sys
@@ -43,11 +44,8 @@ def compile_for(struct: type, signatures: Mapping[Callable[..., Any], Any]) -> l
 
     All the code that they reach must lie in the folders of `struct` and its base classes.
     """
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_path("onpolicy") / "numba"
-    folder = Path(root) / f"{struct.__name__}-{_digest(struct)}"
-    folder.mkdir(parents=True, exist_ok=True)
-    # Numba's index of cached code is not safe from two writers.
-    with filelock.FileLock(folder / ".lock"), _caching_in(folder):
+    folder = _cache_folder(struct.__name__, *struct.__mro__[:-1])
+    with _lock(folder), _caching_in(folder):
         if not any(folder.glob(f"*/*.py{sys.version_info.major}{sys.version_info.minor}*.nbi")):
             print(f"Compiling {struct.__name__} into {folder}, once.", file=sys.stderr)
         return [
@@ -56,10 +54,44 @@ def compile_for(struct: type, signatures: Mapping[Callable[..., Any], Any]) -> l
         ]
 
 
-def _digest(struct: type) -> str:
+def kernel(function: Callable[..., Any], signature: Any = None, **options: Any) -> Any:
+    """A function on arrays that Python calls. It is compiled for each new set of types, and cached.
+
+    All the code that it reaches must lie in its own folder.
+    """
+    folder = _cache_folder("kernels", function)
+    with _caching_in(folder):
+        dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    dispatcher.compile = _lock(folder)(dispatcher.compile)
+    if signature:
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+    return dispatcher
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """One that allocates nothing. Counting references to arrays can be nine tenths of its time."""
+    return kernel(function, _nrt=False)
+
+
+def _cache_folder(name: str, *code: Any) -> Path:
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_path("onpolicy") / "numba"
+    sources = frozenset(Path(inspect.getfile(each)).parent for each in (*code, kernel))
+    folder = Path(root) / f"{name}-{_digest(sources)}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextlib.contextmanager
+def _lock(folder: Path) -> Iterator[None]:
+    """Numba's index of cached code is not safe from two writers."""
+    with filelock.FileLock(folder / ".lock", is_singleton=True):
+        yield
+
+
+@functools.cache
+def _digest(folders: frozenset[Path]) -> str:
     """Numba would notice a change in a function's own file, but not in those that it calls."""
-    folders = {Path(inspect.getfile(kind)).parent for kind in struct.__mro__[:-1]}
-    folders.add(Path(__file__).parent)
     files = [file for folder in sorted(folders) for file in sorted(folder.glob("*.py"))]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in files))
     digest.update(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())

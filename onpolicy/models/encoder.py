@@ -10,10 +10,10 @@ from torch.nn import functional
 from onpolicy.config import EncoderConfig
 from onpolicy.envs.tiles import TILE
 from onpolicy.errors import UserError
-from onpolicy.jit.lanes import LANES
+from onpolicy.models.kernels.lanes import LANES
+from onpolicy.models.kernels.tile_sums import SumShares, tiles_in_use
 from onpolicy.models.layers import RELU_GAIN, orthogonal
 from onpolicy.models.reuse import from_weights
-from onpolicy.models.tile_sums import SumShares, tiles_in_use
 
 
 class Encoder(nn.Module):
@@ -106,4 +106,4 @@ class Encoder(nn.Module):
         if any(self.padding):
             table = functional.pad(table, (0, 0, 0, 1))
         shares = (table @ self._matrices()[1]).view(len(table), -1, self.channels)
-        return SumShares.apply(shares, bias, frames, self.kernel, self.stride, dtype)
+        return SumShares.run(shares, bias, frames, self.kernel, self.stride, dtype)

@@ -6,6 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from onpolicy.models.kernels.products import einsum
 from onpolicy.models.reuse import from_weights
 
 RELU_GAIN = math.sqrt(2)
@@ -32,7 +33,7 @@ class GroupLinear(nn.Module):
     An input with a single group goes to every map, and a single map serves every group.
     """
 
-    product_type = torch.float32  # of a product with all groups at once; outputs stay float32
+    product_type = torch.float32  # of a product with all groups at once
 
     def __init__(
         self, groups: int, inputs: int, outputs: int, gain: float = 1.0, bias: bool = True
@@ -45,13 +46,25 @@ class GroupLinear(nn.Module):
     def _side_by_side(self) -> Tensor:
         return self.weight.flatten(0, 1).to(self.product_type).T
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        groups, size, _ = self.weight.shape
-        if groups == 1 or inputs.shape[1] == 1:
-            outputs = (inputs.flatten(0, 1).to(self.product_type) @ self._side_by_side()).float()
-            outputs = outputs if self.bias is None else outputs.add_(self.bias)
-            return outputs.view(len(inputs), -1, size)
-        factors = inputs.transpose(0, 1), self.weight.mT
+    @from_weights
+    def _transposed(self) -> Tensor:
+        return self.weight.mT.contiguous()
+
+    def product(self, inputs: Tensor) -> Tensor:
+        """Without the bias, in float32 or `product_type`."""
+        (batch, given, width), (groups, size, _) = inputs.shape, self.weight.shape
+        if given == groups > 1:
+            return einsum("bgi,gio->bgo", inputs, self._transposed())
+        if groups == 1 and self.product_type == torch.float32:
+            outputs = einsum("bgi,gio->bgo", inputs.reshape(-1, 1, width), self._transposed())
+        else:
+            outputs = inputs.flatten(0, 1).to(self.product_type) @ self._side_by_side()
+        return outputs.view(batch, -1, size)
+
+    def biased(self, product: Tensor) -> Tensor:
         if self.bias is None:
-            return torch.bmm(*factors).transpose(0, 1)
-        return torch.baddbmm(self.bias.view(groups, 1, size), *factors).transpose(0, 1)
+            return product.float()
+        return product + self.bias.view(len(self.weight), -1)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.biased(self.product(inputs))

@@ -69,7 +69,12 @@ def communicate(core, groups, slot, reader, states):
     return torch.cat([hidden.clamp(-1, 1), states[slot][HIDDEN:]])
 
 
-def slow_rim(core, positions, state):
+def with_places(core, features):
+    return torch.cat([torch.nn.functional.layer_norm(features, [CHANNELS]), core.fourier], 1)
+
+
+def slow_rim(core, features, state):
+    positions = with_places(core, features)
     units, heads = range(len(state)), range(len(core.attention.key))
     elements = [torch.zeros_like(positions[0]), *positions]
     weights = [
@@ -87,7 +92,8 @@ def slow_rim(core, positions, state):
     return torch.stack(after), sorted(active)
 
 
-def slow_scoff(core, positions, state, noise):
+def slow_scoff(core, features, state, noise):
+    positions = with_places(core, features)
     files, heads = range(len(state)), range(len(core.attention.key))
     shares = [
         torch.stack([input_scores(core, 0, h, state[k], positions) for k in files]).softmax(0)

@@ -13,7 +13,7 @@ from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.tiles import TileAtlas
 from onpolicy.models.encoder import Encoder
 from onpolicy.models.fourier import fourier_features
-from onpolicy.models.tile_sums import SumShares
+from onpolicy.models.kernels.tile_sums import SumShares
 
 
 def pixel_convolution(encoder, pixels, extras):

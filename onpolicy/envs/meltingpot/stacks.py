@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+from onpolicy.jit.compiling import kernel, lean_kernel
+
 _SLOT_BITS = 13
 _CAPACITY = 2 ** (_SLOT_BITS - 1)
 _MASK = 2**_SLOT_BITS - 1
@@ -27,8 +29,7 @@ class StackTable:
         self._size = _learn(stacks, ids, self._slots, self._entries, self._size)
 
 
-# Without `_nrt=False`, counting references to the arrays takes nine tenths of the time.
-@numba.njit(cache=True, _nrt=False)
+@lean_kernel
 def _look_up(stacks: np.ndarray, ids: np.ndarray, slots: np.ndarray, entries: np.ndarray) -> bool:
     for row in range(stacks.shape[0]):
         for column in range(stacks.shape[1]):
@@ -39,7 +40,7 @@ def _look_up(stacks: np.ndarray, ids: np.ndarray, slots: np.ndarray, entries: np
     return True
 
 
-@numba.njit(cache=True)
+@kernel
 def _learn(
     stacks: np.ndarray, ids: np.ndarray, slots: np.ndarray, entries: np.ndarray, size: int
 ) -> int:

@@ -8,7 +8,10 @@ from torch import Tensor, nn
 from onpolicy.config import AttentionArch
 from onpolicy.models.cores.base import Core
 from onpolicy.models.fourier import fourier_features
+from onpolicy.models.kernels.products import einsum
+from onpolicy.models.kernels.rows import layer_norm_beside, softmax
 from onpolicy.models.layers import GroupLinear, orthogonal_stack
+from onpolicy.models.reuse import from_weights
 
 
 class InputAttention(nn.Module):
@@ -27,17 +30,27 @@ class InputAttention(nn.Module):
         self.key = orthogonal_stack(arch.heads, width, arch.key_size)
         self.value = orthogonal_stack(arch.heads, width, arch.input_size // arch.heads)
 
+    @from_weights
+    def _scaled_key(self) -> Tensor:
+        return self.key / math.sqrt(self.key.shape[1])
+
+    @from_weights
+    def _transposed_value(self) -> Tensor:
+        return self.value.mT.contiguous()
+
     def scores(self, hidden: Tensor, positions: Tensor) -> Tensor:
         """`[batch, slot, head, position]`."""
-        heads, key_size, _ = self.key.shape
-        queries = self.query(hidden).unflatten(2, (heads, key_size)) / math.sqrt(key_size)
-        probes = torch.einsum("bshk,hkw->bshw", queries, self.key)
-        return (probes.flatten(1, 2) @ positions.mT).unflatten(1, (-1, heads))
+        (batch, slots, _), (heads, key_size, width) = hidden.shape, self.key.shape
+        queries = self.query(hidden).reshape(-1, heads, key_size)
+        probes = einsum("nhk,hkw->nhw", queries, self._scaled_key()).reshape(batch, -1, width)
+        return einsum("bqw,bpw->bqp", probes, positions).view(batch, slots, heads, -1)
 
     def read(self, weights: Tensor, positions: Tensor) -> Tensor:
         """`[batch, slot, input]`: the weighted sums of the values, with the heads side by side."""
-        pooled = (weights.flatten(1, 2) @ positions).unflatten(1, weights.shape[1:3])
-        return torch.einsum("bshw,hvw->bshv", pooled, self.value).flatten(2)
+        batch, slots, heads, _ = weights.shape
+        pooled = einsum("bqp,bpw->bqw", weights.flatten(1, 2), positions)
+        pooled = pooled.view(batch * slots, heads, -1)
+        return einsum("nhw,hwv->nhv", pooled, self._transposed_value()).reshape(batch, slots, -1)
 
 
 class Communication(nn.Module):
@@ -51,8 +64,8 @@ class Communication(nn.Module):
 
     def forward(self, readers: Tensor, sources: Tensor) -> Tensor:
         queries = self.query(readers)
-        scores = queries @ self.key(sources).mT / math.sqrt(queries.shape[-1])
-        return scores.softmax(-1) @ self.value(sources)
+        scores = einsum("brk,bsk->brs", queries, self.key(sources)) / math.sqrt(queries.shape[-1])
+        return einsum("brs,bsv->brv", softmax(scores), self.value(sources))
 
 
 class AttentionCore(Core):
@@ -85,6 +98,8 @@ class AttentionCore(Core):
         return routing[..., : len(self.activity_names) // len(self.slot_names)]
 
     def embed(self, features: Tensor) -> Tensor:
-        features = nn.functional.layer_norm(features.float(), features.shape[-1:])
-        fourier = self.fourier.expand(len(features), -1, -1)
-        return torch.cat([features, fourier], dim=2)
+        return features  # Made for all times at once, the positions would not stay in the cache.
+
+    def positions(self, features: Tensor) -> Tensor:
+        """What slots attend to: each position's normalised features, and its Fourier features."""
+        return layer_norm_beside(features, self.fourier)

@@ -55,8 +55,11 @@ class Core(nn.Module, abc.ABC):
         """
         initial = self.initial_state(len(state))
         states, routes = [], []
+        # The first step always resets, so that `initial` has a gradient. A GPU cannot be asked.
+        resets = [True, *(starts[1:].any(1).tolist() if starts.is_cpu else [True] * len(starts))]
         for time, step_inputs in enumerate(inputs.unbind()):
-            state = torch.where(starts[time, :, None, None], initial, state)
+            if resets[time]:
+                state = torch.where(starts[time, :, None, None], initial, state)
             state, route = self.step(step_inputs, state, None if routing is None else routing[time])
             states.append(state)
             routes.append(route)

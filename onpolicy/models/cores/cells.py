@@ -5,6 +5,7 @@ import abc
 import torch
 from torch import Tensor, nn
 
+from onpolicy.models.kernels.gru import gru
 from onpolicy.models.layers import GroupLinear
 
 
@@ -25,11 +26,11 @@ class Cells(nn.Module, abc.ABC):
         self.from_hidden = GroupLinear(groups, hidden_size, self.gates * hidden_size)
 
     def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
-        return self.advance(self.from_input(inputs), state)
+        return self.advance(self.from_input.product(inputs), state)
 
     @abc.abstractmethod
     def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
-        """The rest of a step, for inputs that were mapped beforehand."""
+        """The rest of a step, given `from_input.product` of the inputs."""
 
     def hidden(self, state: Tensor) -> Tensor:
         return state if self.parts == 1 else state[..., : self.hidden_size]
@@ -49,12 +50,10 @@ class GruCells(Cells):
     gates, parts = 3, 1
 
     def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
-        sizes = [2 * self.hidden_size, self.hidden_size]
-        input_gates, input_new = from_input.split(sizes, -1)
-        hidden_gates, hidden_new = self.from_hidden(state).split(sizes, -1)
-        reset, keep = (input_gates + hidden_gates).sigmoid_().chunk(2, -1)
-        new = torch.addcmul(input_new, reset, hidden_new).tanh_()
-        return torch.lerp(new, state, keep)
+        input_bias, hidden_bias = self.from_input.bias, self.from_hidden.bias
+        assert input_bias is not None
+        assert hidden_bias is not None
+        return gru(from_input, input_bias, self.from_hidden.product(state), hidden_bias, state)
 
 
 class LstmCells(Cells):
@@ -62,7 +61,7 @@ class LstmCells(Cells):
 
     def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
         hidden, memory = state.chunk(2, -1)
-        gates = from_input + self.from_hidden(hidden)
+        gates = self.from_input.biased(from_input) + self.from_hidden(hidden)
         write, keep, new, read = gates.chunk(4, -1)
         memory = keep.sigmoid() * memory + write.sigmoid() * new.tanh()
         return torch.cat([read.sigmoid() * memory.tanh(), memory], -1)

@@ -1,33 +1,15 @@
 """The baseline's core: a linear layer over the whole feature map, then one GRU or LSTM."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from onpolicy.config import PlainArch
 from onpolicy.models.cores.base import Core
+from onpolicy.models.kernels.rows import centre
 from onpolicy.models.layers import RELU_GAIN, orthogonal
 from onpolicy.models.reuse import from_weights
-
-
-class _Centre(torch.autograd.Function):
-    """Subtracts the mean along axis 1. It is its own transpose, which autograd does not know."""
-
-    @staticmethod
-    def forward(context: Any, weight: Tensor, dtype: torch.dtype) -> Tensor:
-        return _centred(weight.clone()).to(dtype)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _centred(gradient.to(torch.float32, copy=True)), None
-
-
-def _centred(values: Tensor) -> Tensor:
-    """In place. On a CPU two products are several times faster than a mean and a difference."""
-    ones = values.new_ones(len(values), 1, values.shape[1])
-    return values.baddbmm_(ones.mT, ones @ values, alpha=-1 / values.shape[1])
 
 
 class Plain(Core):
@@ -44,7 +26,7 @@ class Plain(Core):
             self.linear.weight.unflatten(1, self.shape),
             self.cells.from_input.product_type,
         )
-        centred = _Centre.apply(weight, dtype) if self.shape[0] > 1 else weight.to(dtype)
+        centred = centre(weight, dtype) if self.shape[0] > 1 else weight.to(dtype)
         return centred.flatten(1).T
 
     def embed(self, features: Tensor) -> Tensor:
@@ -52,7 +34,7 @@ class Plain(Core):
         # until it drowns what is seen and saturates the cell's gates.
         inputs = (features.flatten(1) @ self._centred_weight()).float() + self.linear.bias
         inputs = nn.functional.layer_norm(inputs, inputs.shape[-1:]).relu()
-        return self.cells.from_input(inputs[:, None])
+        return self.cells.from_input.product(inputs[:, None])
 
     def step(
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from onpolicy.config import RimArch
 from onpolicy.models.cores.attention import AttentionCore
+from onpolicy.models.kernels.rows import softmax
 
 
 class Rim(AttentionCore):
@@ -23,9 +24,10 @@ class Rim(AttentionCore):
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         # Input attention over the positions and a null element, whose key and value are zero.
-        scores = self.attention.scores(self.cells.hidden(state), inputs)
-        weights, null = nn.functional.pad(scores, (0, 1)).softmax(-1).split(scores.shape[-1], -1)
-        read, self.attended = self.attention.read(weights, inputs), weights.detach()
+        positions = self.positions(inputs)
+        scores = self.attention.scores(self.cells.hidden(state), positions)
+        weights, null = softmax(nn.functional.pad(scores, (0, 1))).split(scores.shape[-1], -1)
+        read, self.attended = self.attention.read(weights, positions), weights.detach()
 
         # The k units that attend least to the null element are active.
         if routing is None:

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from onpolicy.config import ScoffArch
 from onpolicy.models.cores.attention import AttentionCore
+from onpolicy.models.kernels.products import einsum
+from onpolicy.models.kernels.rows import softmax
 from onpolicy.models.layers import orthogonal
 
 
@@ -31,28 +33,30 @@ class Scoff(AttentionCore):
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         batch, files, _ = state.shape
-        before = self.cells.hidden(state)
+        before, positions = self.cells.hidden(state), self.positions(inputs)
 
         # Files compete softly for each position. The constant makes an even share a mean.
-        weights = self.attention.scores(before, inputs).softmax(dim=1)
-        read = self.attention.read(weights, inputs) * (files / inputs.shape[1])
+        weights = self.attention.scores(before, positions).softmax(dim=1)
+        read = self.attention.read(weights, positions) * (files / positions.shape[1])
         self.attended = weights.detach()
 
-        # Every schema proposes a next state for every file: [batch, file, schema, cell state].
+        # Every schema proposes a next state for every file: [batch * file, schema, cell state].
         proposals = self.cells(read.flatten(0, 1)[:, None], state.flatten(0, 1)[:, None])
-        proposals = proposals.unflatten(0, (batch, files))
 
         # Each file takes one, by hard Gumbel-softmax with a straight-through gradient.
-        queries = self.schema_query(before)[:, :, None]
-        keys = self.schema_key(self.cells.hidden(proposals))
-        logits = (queries * keys).sum(-1) / math.sqrt(keys.shape[-1])
+        queries = self.schema_query(before.flatten(0, 1)) / math.sqrt(self.schema_key.out_features)
+        probes = (queries @ self.schema_key.weight)[
+            :, None
+        ]  # No key is made: q . (W h) = (q W) . h
+        logits = einsum("nqh,nsh->nqs", probes, self.cells.hidden(proposals)).view(batch, files, -1)
         if routing is None:
             noise = -torch.empty_like(logits).exponential_().log()
             winners = (logits + noise).argmax(-1, keepdim=True)
             routing = torch.cat([torch.zeros_like(noise).scatter_(-1, winners, 1.0), noise], -1)
         hard, noise = routing.chunk(2, -1)
-        soft = (logits + noise).softmax(-1)
-        state = ((hard + (soft - soft.detach()))[..., None] * proposals).sum(2)
+        soft = softmax(logits + noise)
+        choice = (hard + (soft - soft.detach())).view(batch * files, 1, -1)
+        state = einsum("nqs,nsh->nqh", choice, proposals).view(state.shape)
 
         # Files read from each other.
         message = self.communication(before, self.cells.hidden(state))

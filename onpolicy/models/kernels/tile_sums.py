@@ -8,12 +8,15 @@ addition for each place and input channel.
 import functools
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
-from onpolicy.jit.lanes import LANES, add, load, store, where_positive
+from onpolicy.jit.compiling import kernel, lean_kernel
+from onpolicy.models.kernels.lanes import LANES, add_to, first, load, store, where_positive
+from onpolicy.models.kernels.tensors import Function, array
+
+_PAIR = 2 * LANES
 
 
 def tiles_in_use(ids: Tensor, atlas_size: int, padding: list[int]) -> tuple[Tensor, np.ndarray]:
@@ -23,7 +26,7 @@ def tiles_in_use(ids: Tensor, atlas_size: int, padding: list[int]) -> tuple[Tens
     return torch.from_numpy(_renumber(ids.contiguous().numpy(), atlas_size, frames)), frames
 
 
-@numba.njit(cache=True)
+@kernel
 def _renumber(ids: np.ndarray, atlas_size: int, frames: np.ndarray) -> np.ndarray:
     if ids.size and ids.max() >= atlas_size:
         raise IndexError("A frame has a tile that is not in the atlas.")
@@ -42,7 +45,7 @@ def _renumber(ids: np.ndarray, atlas_size: int, frames: np.ndarray) -> np.ndarra
     return used
 
 
-class SumShares(torch.autograd.Function):
+class SumShares(Function):
     """`shares[tile, place, channel]` and `bias[batch, channel]` to `[batch, row, column, channel]`.
 
     It ends with the ReLU. The channels must be a multiple of `LANES`.
@@ -54,15 +57,15 @@ class SumShares(torch.autograd.Function):
         shares: Tensor,
         bias: Tensor,
         frames: np.ndarray,
-        kernel: int,
+        side: int,
         stride: int,
         dtype: torch.dtype,
     ) -> Tensor:
         batch, rows, columns = frames.shape
-        corners, places, blocks = _geometry(rows, columns, kernel, stride, shares.shape[2])
+        corners, places, blocks = _geometry(rows, columns, side, stride, shares.shape[2])
         features = torch.empty(batch, *corners.shape, shares.shape[2], dtype=dtype)
         context.geometry = frames.reshape(batch, rows * columns), corners.ravel(), places, blocks
-        _sum(_array(shares), _array(bias), *context.geometry, _array(features))
+        _sum(array(shares), array(bias), *context.geometry, array(features))
         context.save_for_backward(features)
         context.shapes = shares.shape, bias.shape
         return features
@@ -70,28 +73,23 @@ class SumShares(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         shares, bias = map(torch.zeros, context.shapes)
-        outputs = _array(*context.saved_tensors), _array(gradient)
-        _spread(_array(shares), _array(bias), *context.geometry, *outputs)
+        outputs = array(*context.saved_tensors), array(gradient)
+        _spread(array(shares), array(bias), *context.geometry, *outputs)
         return shares, bias, None, None, None, None
 
 
 @functools.cache
 def _geometry(
-    rows: int, columns: int, kernel: int, stride: int, channels: int
+    rows: int, columns: int, side: int, stride: int, channels: int
 ) -> tuple[np.ndarray, tuple[int, ...], tuple[int, ...]]:
     """Where in a frame each output's first tile is, its others from there, and the channels."""
     index = np.arange(rows * columns).reshape(rows, columns)
-    corners = index[: rows - kernel + 1 : stride, : columns - kernel + 1 : stride].copy()
-    return corners, tuple(index[:kernel, :kernel].ravel().tolist()), tuple(range(channels // LANES))
-
-
-def _array(tensor: Tensor) -> np.ndarray:
-    tensor = tensor.detach().contiguous()
-    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+    corners = index[: rows - side + 1 : stride, : columns - side + 1 : stride].copy()
+    return corners, tuple(index[:side, :side].ravel().tolist()), tuple(range(channels // LANES))
 
 
 # `places` and `blocks` are tuples so that their lengths are known when compiling.
-@numba.njit(cache=True, nogil=True)
+@lean_kernel
 def _sum(
     shares: np.ndarray,
     bias: np.ndarray,
@@ -104,16 +102,17 @@ def _sum(
     channels, output = len(blocks) * LANES, 0
     for frame in range(len(frames)):
         for corner in corners:
-            for block in range(0, channels, LANES):
-                total = load(bias, frame * channels + block)
+            for block in range(0, channels, _PAIR):
+                mask = first(channels - block, _PAIR)
+                sums = load(bias, frame * channels + block, mask)
                 for place in range(len(places)):
                     share = frames[frame, np.uintp(corner + places[place])] * len(places) + place
-                    total = add(total, load(shares, share * channels + block))
-                store(features, output, where_positive(total, total))
-                output += LANES
+                    sums += load(shares, share * channels + block, mask)
+                store(features, output + block, mask, where_positive(sums, sums))
+            output += channels
 
 
-@numba.njit(cache=True, nogil=True)
+@lean_kernel
 def _spread(
     shares: np.ndarray,
     bias: np.ndarray,
@@ -128,15 +127,11 @@ def _spread(
     channels, output = len(blocks) * LANES, 0
     for frame in range(len(frames)):
         for corner in corners:
-            for block in range(0, channels, LANES):
-                part = where_positive(load(gradient, output), load(features, output))
-                _add_to(bias, frame * channels + block, part)
+            for block in range(0, channels, _PAIR):
+                mask, index = first(channels - block, _PAIR), output + block
+                part = where_positive(load(gradient, index, mask), load(features, index, mask))
+                add_to(bias, frame * channels + block, mask, part)
                 for place in range(len(places)):
                     share = frames[frame, np.uintp(corner + places[place])] * len(places) + place
-                    _add_to(shares, share * channels + block, part)
-                output += LANES
-
-
-@numba.njit(inline="always")
-def _add_to(array: np.ndarray, index: int, lanes: Any) -> None:
-    store(array, index, add(load(array, index), lanes))
+                    add_to(shares, share * channels + block, mask, part)
+            output += channels

@@ -1,0 +1,112 @@
+"""A GRU's gates in one pass."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from onpolicy.jit.compiling import lean_kernel
+from onpolicy.models.kernels.lanes import LANES, add_to, exp, first, inline, load, store
+from onpolicy.models.kernels.tensors import Function, array, suits
+
+
+def gru(
+    from_input: Tensor, input_bias: Tensor, from_hidden: Tensor, hidden_bias: Tensor, state: Tensor
+) -> Tensor:
+    """The next state, from products `[batch, group, 3 * hidden]` and their flat biases.
+
+    The state is `[batch, group, hidden]`, or has one group that all start from.
+    """
+    if suits(state):
+        return Gates.run(from_input, input_bias, from_hidden, hidden_bias, state)
+    shape = from_input.shape[1:]
+    input_reset, input_keep, input_new = (from_input + input_bias.view(shape)).chunk(3, -1)
+    hidden_reset, hidden_keep, hidden_new = (from_hidden + hidden_bias.view(shape)).chunk(3, -1)
+    new = torch.addcmul(input_new, (input_reset + hidden_reset).sigmoid(), hidden_new).tanh()
+    return torch.lerp(new, state, (input_keep + hidden_keep).sigmoid())
+
+
+class Gates(Function):
+    @staticmethod
+    def forward(context: Any, *terms: Tensor) -> Tensor:
+        (batch, groups, size), state = terms[0].shape, terms[4]
+        if terms[2].shape != terms[0].shape or (len(state), 3 * state.shape[2]) != (batch, size):
+            raise ValueError("A GRU's products and state do not match.")
+        context.save_for_backward(*terms)
+        context.arrays = tuple(map(array, terms))
+        result = torch.empty(batch, groups, size // 3)
+        _advance(context.arrays, result.numpy())
+        return result
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
+        gradients = tuple(
+            torch.empty(term.shape, dtype=term.dtype) for term in context.saved_tensors
+        )
+        for summed in (1, 3, 4):  # the biases' and the state's
+            gradients[summed].zero_()
+        _go_back(context.arrays, array(gradient), tuple(map(array, gradients)))
+        return gradients
+
+
+@inline
+def _gates(terms: Any, product: int, bias: int, size: int, mask: Any) -> tuple[Any, ...]:
+    """The reset and keep gates, the hidden part of the new state, and the new state."""
+    from_input, input_bias, from_hidden, hidden_bias, _ = terms
+
+    def from_one(products: np.ndarray, biases: np.ndarray, gate: int) -> Any:
+        return load(products, product + gate * size, mask) + load(biases, bias + gate * size, mask)
+
+    def sigmoid(gate: int) -> Any:
+        both = from_one(from_input, input_bias, gate) + from_one(from_hidden, hidden_bias, gate)
+        return 1 / (1 + exp(0 - both))
+
+    reset, hidden_new = sigmoid(0), from_one(from_hidden, hidden_bias, 2)
+    new = 1 - 2 / (1 + exp(2 * (from_one(from_input, input_bias, 2) + reset * hidden_new)))  # tanh
+    return reset, sigmoid(1), hidden_new, new
+
+
+@lean_kernel
+def _advance(terms: Any, result: np.ndarray) -> None:
+    (batch, groups, size), state = result.shape, terms[4]
+    for sample in range(batch):
+        for group in range(groups):
+            row, old = sample * groups + group, state[sample, min(group, state.shape[1] - 1)]
+            for unit in range(0, size, LANES):
+                mask = first(size - unit, LANES)
+                product, bias = 3 * row * size + unit, 3 * group * size + unit
+                _, keep, _, new = _gates(terms, product, bias, size, mask)
+                store(result, row * size + unit, mask, new + keep * (load(old, unit, mask) - new))
+
+
+@lean_kernel
+def _go_back(terms: Any, gradient: np.ndarray, results: Any) -> None:
+    """Making the gates again is faster than having stored them."""
+    (batch, groups, size), state = gradient.shape, terms[4]
+    to_input, to_input_bias, to_hidden, to_hidden_bias, to_state = results
+    for sample in range(batch):
+        for group in range(groups):
+            row, own = sample * groups + group, min(group, state.shape[1] - 1)
+            for unit in range(0, size, LANES):
+                mask = first(size - unit, LANES)
+                product, bias = 3 * row * size + unit, 3 * group * size + unit
+                reset, keep, hidden_new, new = _gates(terms, product, bias, size, mask)
+                outer = load(gradient, row * size + unit, mask)
+                add_to(to_state[sample, own], unit, mask, outer * keep)
+                to_new = outer * (1 - keep) * (1 - new * new)
+                to_keep = outer * (load(state[sample, own], unit, mask) - new) * keep * (1 - keep)
+                to_reset = to_new * hidden_new * reset * (1 - reset)
+                place = product, bias, size, mask
+                _give(to_input, to_input_bias, place, to_reset, to_keep, to_new)
+                _give(to_hidden, to_hidden_bias, place, to_reset, to_keep, to_new * reset)
+
+
+@inline
+def _give(
+    products: np.ndarray, biases: np.ndarray, place: Any, reset: Any, keep: Any, new: Any
+) -> None:
+    product, bias, size, mask = place
+    for gate, lanes in enumerate((reset, keep, new)):
+        store(products, product + gate * size, mask, lanes)
+        add_to(biases, bias + gate * size, mask, lanes)
