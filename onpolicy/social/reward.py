@@ -7,7 +7,7 @@ from onpolicy.config import RewardConfig
 from onpolicy.envs.protocol import Step, VectorEnv
 from onpolicy.errors import UserError, suggest
 from onpolicy.plugging import find_subclass
-from onpolicy.social import l_signals, signals
+from onpolicy.social import l_signals, ownership, signals
 from onpolicy.social.signals import Signal
 
 SIGNALS: dict[str, type[Signal]] = {
@@ -19,6 +19,9 @@ SIGNALS: dict[str, type[Signal]] = {
     "fitness": l_signals.Fitness,
     "external": l_signals.External,
     "internal": l_signals.Internal,
+    "settling": ownership.Settling,
+    "seizing": ownership.Seizing,
+    "violence": ownership.Violence,
 }
 
 
@@ -76,6 +79,6 @@ def _request_facts(name: str, needs: tuple[str, ...], env: VectorEnv) -> None:
     if missing := [fact for fact in needs if fact not in env.fact_names]:
         raise UserError(
             f"The reward signal {name} needs {missing[0]}, which the {env.backend} backend does "
-            "not give for this game. The native engine gives it for Commons Harvest."
+            "not give for this game. Only the native engine does, for the game it is of."
         )
     env.report_facts()

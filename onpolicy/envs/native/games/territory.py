@@ -19,6 +19,8 @@ BRUSH, CLAIM = 1, 2
 # A resource's other pieces, counted from it in the order of the map's recipe.
 _TEXTURE, _PAINT, _CRACKS = -1, 1, 2
 _RELEASE_DELAY = 5
+# Facts: the walls that a player has, in this step, claimed while free, taken from another, and hit.
+SETTLED, SEIZED, DAMAGED, FACTS = range(4)
 
 
 class Resource(Struct):
@@ -34,6 +36,7 @@ class Resource(Struct):
 @compiled
 class Territory(sanctions.Sanctioned):
     top_layers = ("beamZap", "directionIndicatorLayer", "superDirectionIndicatorLayer")
+    fact_names = ("settled", "seized", "damaged")
 
     unclaimed: Short
     rubble: Short
@@ -112,6 +115,8 @@ class Territory(sanctions.Sanctioned):
                 self.resource_count += 1
 
     def update(self) -> None:
+        for fact in range(len(self.facts)):
+            self.facts[fact] = 0
         sanctions.count_down(self)
         for resource in self.resources[: self.resource_count]:
             if resource.health < self.full_health:
@@ -170,6 +175,8 @@ class Territory(sanctions.Sanctioned):
     def claim(self, resource: Resource, player: int) -> None:
         resource.claimant = player
         if self.pieces[resource.piece].state != self.claimed[player] and not resource.destroyed:
+            was_free = self.pieces[resource.piece].state == self.unclaimed
+            self.facts[player * FACTS + (SETTLED if was_free else SEIZED)] += 1
             set_state(self, resource.piece, self.claimed[player])
             resource.paying = False
             avatars.note(self, player, Event.CLAIMED)
@@ -177,6 +184,7 @@ class Territory(sanctions.Sanctioned):
     def damage(self, resource: Resource, shooter: int) -> bool:
         """Returns whether it still stands. The zap that destroys it passes through."""
         resource.health, resource.since_zap = resource.health - 1, 0
+        self.facts[shooter * FACTS + DAMAGED] += 1
         if resource.health > 0:
             return True
         resource.health, resource.paying, resource.destroyed = self.full_health, False, True
