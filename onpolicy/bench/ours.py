@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import statistics
 import time
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -34,24 +34,24 @@ def env_rate(config: Config) -> float:
         return steps * env.num_envs / (time.process_time() - began)
 
 
-def training_rate(config: Config) -> float:
+def training_rate(config: Config, clock: Callable[[], float] = time.process_time) -> float:
     """Rollouts and updates, from the first reset until `total_steps`."""
-    _train(dataclasses.replace(config, total_steps=1))  # Loads compiled code, as imports do.
-    return _train(config)
+    _train(dataclasses.replace(config, total_steps=1), clock)  # Loads compiled code, as imports do.
+    return _train(config, clock)
 
 
-def _train(config: Config) -> float:
+def _train(config: Config, clock: Callable[[], float]) -> float:
     with contextlib.closing(make_env(config.env, config.seed)) as env:
         learner = Learner(config, env, choose_hardware(config))
-        began = time.process_time()
+        began = clock()
         learner.collector.start()
         for _ in range(config.num_updates):
             learner.iterate()
-        return learner.env_steps / (time.process_time() - began)
+        return learner.env_steps / (clock() - began)
 
 
-def gpu_rate(config: Config) -> dict[str, Any]:
-    """Env steps per second of wall time after two updates, and the share of it spent in kernels."""
+def gpu_rate(config: Config) -> tuple[str, dict[str, float]]:
+    """The card, and its figures by unit: wall time after two updates, and kernels' share of it."""
     hardware = choose_hardware(config)
     torch.cuda.reset_peak_memory_stats()
     with contextlib.closing(make_env(config.env, config.seed)) as env:
@@ -62,9 +62,8 @@ def gpu_rate(config: Config) -> dict[str, Any]:
             learner.iterate()
     rate = statistics.harmonic_mean(rates[2:])
     busy_seconds = sum(event.self_device_time_total for event in profile.key_averages()) / 1e6
-    return {
-        "gpu": torch.cuda.get_device_name(),
-        "rate": rate,
-        "busy": busy_seconds * rate / config.steps_per_update,
-        "gpu_gb": torch.cuda.max_memory_allocated() / 1e9,
+    return torch.cuda.get_device_name(), {
+        "steps/s": rate,
+        "% busy": 100 * busy_seconds * rate / config.steps_per_update,
+        "GB": torch.cuda.max_memory_allocated() / 1e9,
     }

@@ -6,100 +6,178 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from onpolicy.config import Config
 from onpolicy.scripts.common import compose, plain_errors
 
-PAPERS = ["commons_harvest__open", "territory__rooms", "allelopathic_harvest__open"]
-PARTS = ["env", "train", "memory"]
+_PAPERS = ["commons_harvest__open", "territory__rooms", "allelopathic_harvest__open"]
 _ENV_SIZES = [("dmlab2d", 1), *(("native", envs) for envs in (16, 64, 256, 4096))]
+_ONE_CORE = ["device=cpu", "threads=1", "env.workers=0"]
 _CUDA_WORK = ["device=cuda", "env.num_envs=4096", "algo.rollout_length=32", "total_steps=1310720"]
 _CUDA_OPTIONS = (
     "precision=bf16",
     *(f"cuda.{key}=true" for key in ("pinned", "fused_adam", "overlap", "compile")),
 )
+_RATE = "steps/CPU-s"
+_COLUMNS = "{:32} {:27} {:>10} {:12} {:16} {:>7} {:>7}"
+
+
+class Row(NamedTuple):
+    work: str
+    substrate: str
+    ours: float
+    unit: str
+    against: str = ""
+    theirs: float | None = None
+
+    def __str__(self) -> str:
+        ours, theirs, ratio = (
+            "" if value is None else f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+            for value in (self.ours, self.theirs, self.theirs and self.ours / self.theirs)
+        )
+        cells = self.work, self.substrate, ours, self.unit, self.against, theirs, ratio
+        return _COLUMNS.format(*cells).rstrip()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description="Measures speed against Melting Pot's stock environment and BenchMARL, "
-        "and the default run's memory. Run nothing else meanwhile."
+        description="Measures speed against Melting Pot's stock environment, BenchMARL and the "
+        "machine's arithmetic limit, and the cost of whole commands. Run nothing else meanwhile."
     )
     parser.add_argument(
         "--substrates", nargs="+", metavar="NAME", help="default: the native games; to train, three"
     )
-    parser.add_argument("--parts", nargs="+", default=PARTS, choices=[*PARTS, "cuda", "scale"])
+    usual = [part for part in PARTS if part not in ("cuda", "scale")]
+    parser.add_argument("--parts", nargs="+", default=usual, choices=PARTS)
     parser.add_argument("--output", type=argparse.FileType("a"), help="append rows as JSON lines")
     arguments = parser.parse_args()
     with plain_errors():
-        for row in _measure(arguments.substrates, arguments.parts):
-            print(_describe(row), flush=True)
-            if arguments.output:
-                print(json.dumps(row), file=arguments.output, flush=True)
+        print(_COLUMNS.format("work", "substrate", "ours", "", "against", "theirs", "ratio"))
+        for part in arguments.parts:
+            for row in PARTS[part](arguments.substrates or []):
+                print(row, flush=True)
+                if arguments.output:
+                    print(json.dumps(row._asdict()), file=arguments.output, flush=True)
 
 
-def _measure(substrates: list[str] | None, parts: list[str]) -> Iterator[dict[str, Any]]:
-    from onpolicy.bench.ours import env_rate, gpu_rate, training_rate
+def _envs(substrates: Sequence[str]) -> Iterator[Row]:
+    from onpolicy.bench.ours import env_rate
     from onpolicy.bench.peers import peer_rate
     from onpolicy.envs.native.games import GAMES
 
-    for substrate in (substrates or GAMES) if "env" in parts else []:
-        theirs = peer_rate("stock", _work(substrate, 6_000))
-        for backend, envs in _ENV_SIZES:
-            if backend == "dmlab2d" or substrate in GAMES:
-                steps = max(2_000 * envs, 2_000_000) if backend == "native" else 20_000
-                work = _work(substrate, steps, f"env.backend={backend}", f"env.num_envs={envs}")
-                yield _comparison(f"{backend} x{envs}", substrate, env_rate(work), "stock", theirs)
-    for substrate in (substrates or PAPERS) if "train" in parts else []:
-        theirs = peer_rate("benchmarl", _work(substrate, 1_024))
+    for substrate in substrates or GAMES:
+        theirs = peer_rate("stock", _reference(substrate, 6_000))
+        for backend, envs in _ENV_SIZES if substrate in GAMES else _ENV_SIZES[:1]:
+            steps = max(2_000 * envs, 2_000_000) if backend == "native" else 20_000
+            work = _reference(substrate, steps, f"env.backend={backend}", f"env.num_envs={envs}")
+            yield Row(f"env, {backend} x{envs}", substrate, env_rate(work), _RATE, "stock", theirs)
+
+
+def _training(substrates: Sequence[str]) -> Iterator[Row]:
+    from onpolicy.bench.limit import limit_rate
+    from onpolicy.bench.ours import training_rate
+    from onpolicy.bench.peers import peer_rate
+    from onpolicy.envs.native.games import GAMES
+
+    for substrate in substrates or _PAPERS:
+        peer = "BenchMARL", peer_rate("benchmarl", work := _reference(substrate, 1_024))
         for backend in ("native", "dmlab2d") if substrate in GAMES else ("dmlab2d",):
             # Just short of 2,000 steps an env, where allelopathic harvest would reset again.
-            rate = training_rate(_work(substrate, 15_872, f"env.backend={backend}"))
-            yield _comparison(f"train {backend}", substrate, rate, "benchmarl", theirs)
-    for substrate in (substrates or PAPERS[:1]) if "cuda" in parts else []:
-        for arch, options in itertools.product(("baseline", "rim", "scoff"), ((), _CUDA_OPTIONS)):
-            keys = [f"env.substrate={substrate}", f"arch={arch}", *_CUDA_WORK, *options]
-            yield {"work": f"{substrate} {arch}", "options": options} | gpu_rate(compose(keys))
-    for envs, steps in ((8, 1), (80, 1), (8, 10)) if "scale" in parts else []:
-        total = 20_480 * steps * envs // 8
-        yield {"work": f"{envs} envs, {total:,} steps"} | _cost(
-            "arch=baseline", f"env.num_envs={envs}", f"total_steps={total}"
+            rate = training_rate(_reference(substrate, 15_872, f"env.backend={backend}"))
+            yield Row(f"training, {backend}", substrate, rate, _RATE, *peer)
+        yield Row("arithmetic limit", substrate, limit_rate(work), _RATE, *peer)
+
+
+def _architectures(substrates: Sequence[str]) -> Iterator[Row]:
+    from onpolicy.bench.ours import training_rate
+
+    for substrate in substrates or _PAPERS[1:2]:
+        work = [f"env.substrate={substrate}", "total_steps=12288", *_ONE_CORE]
+        baseline, *others = (
+            1e6 / training_rate(compose([*work, f"arch={arch}"]))
+            for arch in ("baseline", "rim", "scoff")
         )
-    if "memory" in parts:
-        yield {"work": "default run"} | _cost("total_steps=30000")
+        for arch, cost in zip(("rim", "scoff"), others, strict=True):
+            yield Row(f"default {arch}", substrate, cost, "CPU-µs/step", "baseline", baseline)
 
 
-def _cost(*overrides: str) -> dict[str, float]:
-    """Of the whole command."""
+def _threads(substrates: Sequence[str]) -> Iterator[Row]:
+    from onpolicy.bench.ours import training_rate
+
+    sizes = itertools.product(substrates or _PAPERS[1:2], ("baseline", "rim"), (8, 64))
+    for substrate, arch, envs in sizes:
+        work = (
+            f"env.substrate={substrate} arch={arch} env.num_envs={envs} total_steps=16384".split()
+        )
+        two, one = (
+            training_rate(compose([*work, *cores]), time.monotonic)
+            for cores in (["device=cpu", "threads=2"], _ONE_CORE)
+        )
+        yield Row(f"2 threads, {arch} x{envs}", substrate, two, "steps/s", "1 thread", one)
+
+
+def _start(substrates: Sequence[str]) -> Iterator[Row]:
+    yield Row("onpolicy-train --help", "", _cost("--help")[0], "s")
+    for substrate in substrates or _PAPERS[1:2]:
+        game = f"env.substrate={substrate}"
+        seconds = [_cost(game, "total_steps=1", "videos=0")[0] for _ in ("cold", "warm")][-1]
+        yield Row("a whole run of one update", substrate, seconds, "s")
+
+
+def _memory(substrates: Sequence[str]) -> Iterator[Row]:
+    for substrate in substrates or _PAPERS[1:2]:
+        _, peak = _cost(f"env.substrate={substrate}", "total_steps=15000")
+        yield Row("default run's peak memory", substrate, peak, "GB")
+
+
+def _scale(substrates: Sequence[str]) -> Iterator[Row]:
+    """Ten times the work, by envs and by steps."""
+    for substrate in substrates or _PAPERS[1:2]:
+        small, *large = (
+            _cost(f"env.substrate={substrate}", "arch=baseline", *size.split())
+            for size in ("total_steps=15e3", "total_steps=15e4 env.num_envs=80", "total_steps=15e4")
+        )
+        for work, costs in zip(("10x envs and steps", "10x steps"), large, strict=True):
+            for ours, unit, theirs in zip(costs, ("s", "GB"), small, strict=True):
+                yield Row(work, substrate, ours, unit, "8 envs, 15k steps", theirs)
+
+
+def _cuda(substrates: Sequence[str]) -> Iterator[Row]:
+    from onpolicy.bench.ours import gpu_rate
+
+    works = substrates or _PAPERS[:1], ("baseline", "rim", "scoff"), ((), _CUDA_OPTIONS)
+    for substrate, arch, options in itertools.product(*works):
+        keys = [f"env.substrate={substrate}", f"arch={arch}", *_CUDA_WORK, *options]
+        card, figures = gpu_rate(compose(keys))
+        for unit, value in figures.items():
+            yield Row(f"{arch}{' with options' * bool(options)}, {card}", substrate, value, unit)
+
+
+def _cost(*arguments: str) -> tuple[float, float]:
+    """The seconds and peak gigabytes of a whole `onpolicy-train`."""
     from onpolicy.bench.memory import peak_bytes
 
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "onpolicy.scripts.train", f"run_dir='{folder}'"]
         began = time.monotonic()
-        peak = peak_bytes([*command, *overrides])
-        return {"peak_gb": peak / 1e9, "seconds": time.monotonic() - began}
+        peak = peak_bytes([*command, *arguments])
+        return time.monotonic() - began, peak / 1e9
 
 
-def _work(substrate: str, steps: int, *overrides: str) -> Config:
-    one_core = ["experiment=reference_work", "device=cpu", "threads=1", "env.workers=0"]
-    return compose([*one_core, f"env.substrate={substrate}", f"total_steps={steps}", *overrides])
+def _reference(substrate: str, steps: int, *overrides: str) -> Config:
+    work = ["experiment=reference_work", f"env.substrate={substrate}", f"total_steps={steps}"]
+    return compose([*work, *_ONE_CORE, *overrides])
 
 
-def _comparison(work: str, substrate: str, ours: float, peer: str, theirs: float) -> dict[str, Any]:
-    return {"work": work, "substrate": substrate, "ours": ours, "peer": peer, "theirs": theirs}
-
-
-def _describe(row: dict[str, Any]) -> str:
-    if "peak_gb" in row:
-        return f"{row['work']}: {row['seconds']:.0f} s, {row['peak_gb']:.2f} GB at its peak"
-    if "gpu" in row:
-        return (
-            f"{row['work']} {' '.join(row['options'])}: {row['rate']:,.0f} steps/s "
-            f"on {row['gpu']}, busy {row['busy']:.0%} of the time, {row['gpu_gb']:.1f} GB"
-        )
-    return (
-        f"{row['work']:13} {row['substrate']:27} {row['ours']:9,.0f} steps per CPU-second, "
-        f"{row['ours'] / row['theirs']:6,.1f}x {row['peer']} ({row['theirs']:,.0f})"
-    )
+PARTS = {
+    "env": _envs,
+    "train": _training,
+    "arch": _architectures,
+    "threads": _threads,
+    "start": _start,
+    "memory": _memory,
+    "scale": _scale,
+    "cuda": _cuda,
+}
