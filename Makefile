@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help setup train test test-slow test-cuda lint bench bench-cuda bench-tabular learning table1 figure2 figure-social
+.PHONY: help setup train test test-slow test-cuda lint bench bench-cuda bench-tabular learning table1 figure2 figure1 figure-social figures reproduce
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 setup: $(READY) ## Make .venv and fetch Melting Pot
 
@@ -35,7 +35,7 @@ lint: $(READY) ## Run ruff, mypy and the import rule
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY) ## Measure speed against the stock environment and BenchMARL, and memory
+bench: $(READY) ## Measure speed against the peers and the machine's limit, start-up and memory
 	$(BIN)/onpolicy-bench $(ARGS)
 
 bench-cuda: $(READY) ## Measure each architecture's steps/s and GPU use
@@ -44,14 +44,23 @@ bench-cuda: $(READY) ## Measure each architecture's steps/s and GPU use
 bench-tabular: $(READY) ## Measure the tabular learner against one in plain Python
 	$(BIN)/python -m tests.plugins.plain_learner
 
-table1: $(READY) ## Make the foraging paper's Table I in figures/
-	$(BIN)/onpolicy-paper table1 $(ARGS)
-
-figure2: $(READY) ## Draw the foraging paper's Figure 2 in figures/
-	$(BIN)/onpolicy-paper figure2 $(ARGS)
-
-figure-social: $(READY) ## Compare all social rewards on Commons Harvest, five seeds each
-	$(BIN)/onpolicy-paper figure-social $(ARGS)
-
 learning: $(READY) ## Train the four architectures on territory__rooms, two seeds each
 	$(BIN)/onpolicy-train -m arch=baseline,entropy,rim,scoff seed=0,10 threads=1 $(ARGS)
+
+table1: $(READY) ## Run the foraging paper's trials, and make its Table I in figures/
+	$(BIN)/onpolicy-paper foraging $(ARGS)
+
+figure2: table1 ## The same, for its Figure 2
+
+figure1: $(READY) ## Draw the attention paper's Figure 1 from the kept curves
+	$(BIN)/onpolicy-paper architectures --kept runs/published
+
+figure-social: $(READY) ## Compare all social rewards, from the kept curves
+	$(BIN)/onpolicy-paper social --kept runs/published
+
+figures: $(READY) ## Draw every published figure from the kept curves
+	$(BIN)/onpolicy-paper all --kept runs/published
+
+reproduce: $(READY) ## Train their runs again, resumably; STEPS=1e7 is the authors' budget for Figure 1
+	for study in foraging territory social simple_spread; do $(BIN)/onpolicy-paper $$study || exit; done
+	for study in architectures ippo; do $(BIN)/onpolicy-paper $$study $(STEPS:%=total_steps=%) $(ARGS) || exit; done

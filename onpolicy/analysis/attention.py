@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image
 
+from onpolicy.analysis.drawing import new_figure, save
 from onpolicy.analysis.video import enlarged, panels
 
 _GLOW = np.array([255, 220, 0])
@@ -37,21 +37,19 @@ def draw_activity(
     """`activity[time, unit]`, above the steps on which each event happened."""
     events = {name: steps for name, steps in events.items() if steps.any()}
     rows = [*activity.T, *events.values()]
-    figure = Figure(figsize=(10, 1 + 0.25 * len(rows)), dpi=130, layout="constrained")
+    figure = new_figure(10, 1 + 0.25 * len(rows))
     axes = figure.subplots()
     colours = ["C0"] * len(names) + ["C3"] * len(events)
     axes.eventplot(list(map(np.flatnonzero, rows)), colors=colours, linelengths=0.8, linewidths=1)
     axes.set_yticks(range(len(rows)), [*names, *events])
     axes.set(xlabel="step", xlim=(0, len(activity)), ylim=(len(rows) - 0.5, -0.5))
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path)
+    save(figure, path)
 
 
 def draw_shares(shares: Mapping[str, Any], names: Sequence[str], path: Path) -> None:
     """How often each unit is active, on any step and on the steps that bring each event."""
     values = np.array([row["active"] for row in shares.values()])
-    size = (3 + 0.6 * len(names), 1.8 + 0.4 * len(shares))
-    figure = Figure(figsize=size, dpi=130, layout="constrained")
+    figure = new_figure(3 + 0.6 * len(names), 1.8 + 0.4 * len(shares))
     axes = figure.subplots()
     axes.imshow(values - values[0], cmap="RdBu_r", vmin=-0.6, vmax=0.6, aspect="auto")
     for (row, column), share in np.ndenumerate(values):
@@ -61,4 +59,4 @@ def draw_shares(shares: Mapping[str, Any], names: Sequence[str], path: Path) -> 
         range(len(shares)), [f"{name} ({row['steps']:,})" for name, row in shares.items()]
     )
     axes.set_title("Share of steps active; red is above the usual", fontsize=10)
-    figure.savefig(path)
+    save(figure, path)

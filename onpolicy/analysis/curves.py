@@ -1,10 +1,13 @@
 """Learning curves, from the rows of `episodes.jsonl`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from onpolicy.analysis.drawing import label_steps, new_figure, save
+from onpolicy.analysis.runs import StoredRun
 
 WINDOW = 20  # episodes
 
@@ -24,11 +27,21 @@ def trailing_mean(values: np.ndarray) -> np.ndarray:
     return np.asarray(sums / np.minimum(np.arange(len(values)) + 1, WINDOW))
 
 
-def draw_learning_curve(episodes: Episodes, env_steps: int, title: str, path: Path) -> None:
-    from matplotlib.figure import Figure  # Only the end of a run pays for this import.
-    from matplotlib.ticker import EngFormatter
+def shared_steps(runs: Sequence[StoredRun]) -> np.ndarray:
+    """The times at which runs are compared."""
+    return np.linspace(0, max(run.episodes[-1]["env_steps"] for run in runs), 101)
 
-    figure = Figure(figsize=(7, 4), dpi=130, layout="constrained")
+
+def curve(episodes: Episodes, steps: np.ndarray, across: Callable[..., Any]) -> np.ndarray:
+    """The trailing mean of `across(returns)`. NaN before the first episode and past the last."""
+    values = trailing_mean(np.array([across(episode["returns"]) for episode in episodes]))
+    ends = np.array([episode["env_steps"] for episode in episodes])
+    last = np.append(ends[1:] > ends[:-1], True)  # of those that ended together
+    return np.asarray(np.interp(steps, ends[last], values[last], np.nan, np.nan))
+
+
+def draw_learning_curve(episodes: Episodes, env_steps: int, title: str, path: Path) -> None:
+    figure = new_figure(7, 4)
     axes = figure.subplots()
     if episodes:
         steps = [episode["env_steps"] for episode in episodes]
@@ -40,7 +53,6 @@ def draw_learning_curve(episodes: Episodes, env_steps: int, title: str, path: Pa
         figure.legend(loc="outside lower center", ncols=3, frameon=False)
     else:
         axes.text(0.5, 0.5, "No episode has ended", ha="center", transform=axes.transAxes)
-    axes.set(title=title, xlabel="env steps", ylabel="return", xlim=(0, env_steps))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path)
+    axes.set(title=title, ylabel="return", xlim=(0, env_steps))
+    label_steps(axes)
+    save(figure, path)

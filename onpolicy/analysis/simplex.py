@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from onpolicy.analysis.drawing import new_figure, save
+
 
 def simplex_grid(levels: int) -> np.ndarray:
     """`[point, 3]`: each distinct direction in {0, 1, ..., levels}^3, scaled to a sum of 1."""
@@ -24,28 +26,20 @@ def draw_simplex(
     best: int,
     title: str,
     signals: Sequence[str],
-    path: Path,
+    *paths: Path,
 ) -> None:
     """A dot for each of `weights[point, 3]`, in the colour of its score, and a ring on the best."""
-    from matplotlib.figure import Figure
-
     corners = np.array([[0.5, math.sqrt(3) / 2], [0, 0], [1, 0]])
     x, y = (weights / weights.sum(1, keepdims=True) @ corners).T
-    figure = Figure(figsize=(6.4, 5), dpi=130, layout="constrained")
+    figure = new_figure(6.4, 5)
     axes = figure.subplots()
     axes.fill(*corners.T, facecolor="0.96", edgecolor="0.7")
     dots = axes.scatter(x, y, c=scores, s=min(300, 14_000 / len(x)), edgecolors="white")
     axes.scatter(x[best], y[best], s=420, facecolors="none", edgecolors="red", linewidths=1.5)
     for corner, name in zip(corners, signals, strict=True):
-        axes.text(
-            corner[0],
-            corner[1] + (0.07 if corner[1] else -0.09),
-            name,
-            ha="center",
-            parse_math=False,
-        )
+        axes.text(corner[0], corner[1] + (0.07 if corner[1] else -0.09), name, ha="center")
     axes.set(title=f"{title}\nbest: {weights_text(weights[best])}", aspect="equal")
     axes.set(xlim=(-0.1, 1.1), ylim=(-0.13, 1.0))
     axes.set_axis_off()
     figure.colorbar(dots, label="population fitness", shrink=0.75)
-    figure.savefig(path)
+    save(figure, *paths)

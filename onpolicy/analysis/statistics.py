@@ -1,11 +1,14 @@
-"""Means of independent samples, and how sure they are."""
+"""Means of independent samples, how sure they are, and whether they differ."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
 Z_95 = 1.96  # standard errors either side, for a 95% interval
+LEVEL = 0.05
+_DRAWS = 10_000
 
 Samples = Sequence[float] | np.ndarray
 
@@ -22,3 +25,35 @@ def standard_error(samples: Samples) -> float | None:
 
 def plus_minus(mean: float, margin: float | None, decimals: int = 0) -> str:
     return f"{mean:,.{decimals}f}" + ("" if margin is None else f" ± {margin:,.{decimals}f}")
+
+
+def interquartile_mean(samples: np.ndarray) -> np.ndarray:
+    """Along the last axis: the mean without the lowest and highest quarter, rounded down."""
+    count = samples.shape[-1]
+    return np.asarray(np.sort(samples)[..., count // 4 : count - count // 4].mean(-1))
+
+
+def bootstrap(samples: Samples, random: np.random.Generator) -> np.ndarray:
+    """Interquartile means of the samples drawn again, with replacement."""
+    return interquartile_mean(random.choice(samples, (_DRAWS, len(samples))))
+
+
+def differs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`[time]`: where two groups of curves, `[seed, time]`, differ.
+
+    If both come from one distribution, the chance of any True at all is at most `LEVEL`. Each
+    point's t statistic is held against the largest t at any time, over the ways to deal the seeds
+    into two such groups (Westfall and Young's max-T permutation test).
+    """
+    curves, size = np.concatenate([first, second]), len(first)
+    count, curves = len(curves), curves - curves.mean(0)
+    if math.comb(count, size) <= _DRAWS:
+        deals = np.array(list(itertools.combinations(range(count), size)))
+    else:
+        deals = np.random.default_rng(0).random((_DRAWS, count)).argsort()[:, :size]
+        deals[0] = range(size)
+    members = np.eye(count)[deals].sum(1)
+    # This rises with Student's t, and by the same rule at every time.
+    strengths = np.abs(members @ curves) / (np.linalg.norm(curves, axis=0) + 1e-9)
+    as_strong = strengths.max(1, initial=0)[:, None] >= strengths[0] - 1e-9
+    return np.asarray(as_strong.mean(0) <= LEVEL)

@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import json
 import os
+import shutil
+import subprocess
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -38,6 +40,15 @@ def write_atomically(path: Path, contents: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _commit() -> dict[str, str]:
+    """That of the clone which onpolicy runs from, if it runs from one."""
+    clone = Path(__file__).parents[2]
+    if not ((clone / ".git").exists() and shutil.which("git")):
+        return {}
+    command = ["git", "-C", str(clone), "describe", "--always", "--dirty", "--exclude=*"]
+    return {"commit": subprocess.run(command, capture_output=True, text=True).stdout.strip()}
 
 
 @contextlib.contextmanager
@@ -127,7 +138,7 @@ class RunFolder:
     def finish(self, summary: Mapping[str, Any]) -> None:
         if not self._started:  # The runner logged nothing.
             self.start()
-        text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=2)
+        text = json.dumps({"format_version": FORMAT_VERSION, **summary} | _commit(), indent=2)
         self._logger.summarise(summary)
         write_atomically(self.path / SUMMARY, text.encode() + b"\n")
 

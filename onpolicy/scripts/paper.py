@@ -1,112 +1,184 @@
-"""`onpolicy-paper`."""
+"""`onpolicy-paper`: the runs behind each published figure."""
 
 import argparse
 import contextlib
-import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import joblib
 
-from onpolicy.machine import usable_cores
+from onpolicy.machine import share_cores, usable_cores
 from onpolicy.runner.protocol import launch
 from onpolicy.runner.registry import find_runner
-from onpolicy.runner.run_folder import METRICS, RunFolder
+from onpolicy.runner.run_folder import RunFolder
 from onpolicy.scripts.common import compose, compose_eval, plain_errors
+from onpolicy.scripts.plot import plot
 
-_AGENTS = {"optimal": [], "extrinsic": ["reward.weights=[1,0,0]"]}
+_SEEDS = range(5)
 _REWARDS = ["selfish", "spare_scarce", "collective", "l_signals", "inequity", "svo"]
-_SEEDS = 5
+# Each architecture's best learning rate and discount, of the same four pairs on another seed.
+_TUNED = {
+    "territory__rooms": {
+        "baseline": (1e-3, 0.99),
+        "entropy": (3e-3, 0.95),
+        "rim": (1e-3, 0.99),
+        "scoff": (1e-3, 0.99),
+    },
+    "allelopathic_harvest__open": {
+        "baseline": (1e-3, 0.95),
+        "entropy": (1e-3, 0.95),
+        "rim": (1e-3, 0.95),
+        "scoff": (1e-3, 0.95),
+    },
+}
+# Clear of the seeds on which the defaults were chosen.
+_FIGURE1_SEEDS = range(20, 25)
+
+Overrides = Sequence[str]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description="Makes a table or figure, and first any of its runs that is not under runs/."
+        description="Trains whatever is missing of a study's runs under runs/, keeps their curves "
+        "in an archive, and draws its figures. The same command again continues it."
     )
-    parser.add_argument("product", choices=PRODUCTS)
+    parser.add_argument("study", choices=[*STUDIES, "all"])
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="for all of the runs")
     parser.add_argument("--output", type=Path, default=Path("figures"), metavar="FOLDER")
+    parser.add_argument("--kept", type=Path, metavar="FOLDER", help="only draw, from its archives")
     arguments = parser.parse_intermixed_args()
+    if arguments.kept and arguments.overrides:
+        parser.error("--kept trains nothing, so it takes no KEY=VALUE")
+    if {"run_dir", "seed"} & {override.partition("=")[0] for override in arguments.overrides}:
+        parser.error("a study chooses each run's run_dir and seed")
     with plain_errors():
-        arguments.output.mkdir(parents=True, exist_ok=True)
-        stem = arguments.output / arguments.product
-        PRODUCTS[arguments.product](arguments.overrides, stem)
-        print("Wrote", *sorted(stem.parent.glob(f"{stem.name}.*")))
+        from onpolicy.analysis.runs import read_runs, write_archive
+
+        for study in STUDIES if arguments.study == "all" else [arguments.study]:
+            gather, figures = STUDIES[study]
+            archive = (arguments.kept or arguments.output) / f"{study}.zip"
+            if not arguments.kept:
+                arguments.output.mkdir(parents=True, exist_ok=True)
+                write_archive(read_runs(gather(arguments.overrides)), archive)
+            for name, figure in figures.items():
+                plot(figure, [archive], arguments.output / name)
 
 
-def _run(*overrides: str) -> RunFolder:
+def _train(*overrides: str) -> Path:
     config = compose(overrides)
-    with contextlib.redirect_stdout(sys.stderr):
-        launch(find_runner(config.runner), config)
-    return RunFolder(config)
+    launch(find_runner(config.runner), config)
+    return RunFolder(config).path
 
 
-def _foraging(scenario: str, *overrides: str) -> RunFolder:
-    # The last experiment named would not replace the first.
-    chosen = any(override.startswith("experiment=") for override in overrides)
-    return _run(*["experiment=imrl"] * (not chosen), f"env.scenario={scenario}", *overrides)
-
-
-def _table1(overrides: Sequence[str], stem: Path) -> None:
-    from onpolicy.plugins.tabular.figures import PAPER, table_row, write_table
-
-    rows: list[dict[str, Any]] = []
-    for scenario in PAPER:
-        best = _foraging(scenario, *overrides, "task=plan").summary()["population_fitness_mean"]
-        for agents, weights in _AGENTS.items():
-            summary = _foraging(scenario, *overrides, *weights).summary()
-            rows.append(table_row(scenario, agents, summary, best))
-    print(write_table(rows, stem))
-
-
-def _figure2(overrides: Sequence[str], stem: Path) -> None:
-    from onpolicy.plugins.tabular.figures import PAPER, draw_fitness
-
-    panels = {
-        scenario.replace("_", " ").capitalize(): {
-            f"{agents} vs {agents}": _foraging(scenario, *overrides, *weights).rows(METRICS)
-            for agents, weights in _AGENTS.items()
-        }
-        for scenario in PAPER
-    }
-    draw_fitness(panels, stem.with_suffix(".png"), stem.with_suffix(".pdf"))
-
-
-def _figure_social(overrides: Sequence[str], stem: Path) -> None:
-    from onpolicy.analysis.rewards import draw_rewards, rewards_table
-    from onpolicy.analysis.runs import read_runs
-
-    jobs = [(reward, seed) for seed in range(_SEEDS) for reward in _REWARDS]
-    work = joblib.delayed(_train_and_score)
-    done = joblib.Parallel(usable_cores())(
-        work("experiment=commons_social", *overrides, f"reward={reward}", f"seed={seed}")
-        for reward, seed in jobs
-    )
-    by_reward = {reward: done[index :: len(_REWARDS)] for index, reward in enumerate(_REWARDS)}
-    runs = {name: read_runs(path for path, _ in seeds) for name, seeds in by_reward.items()}
-    results = {name: [result for _, result in seeds] for name, seeds in by_reward.items()}
-    draw_rewards(runs, results, stem.with_suffix(".png"), stem.with_suffix(".pdf"))
-    stem.with_suffix(".md").write_text(table := rewards_table(results), encoding="utf-8")
-    print(table)
-
-
-def _train_and_score(*overrides: str) -> tuple[Path, dict[str, Any]]:
-    """Self-play on fresh episodes. The score is kept with the run."""
+def _score(folders: Sequence[Path], name: str, *overrides: str) -> None:
+    """The result is kept with the first of the runs."""
     from onpolicy.evaluation.evaluate import evaluate
 
-    folder = _run(*overrides).path
-    score = folder / "self_play.json"
-    if not score.exists():
-        config = compose_eval(["run_dir=.", "workers=0", "episodes=200"])
-        with contextlib.redirect_stdout(sys.stderr):
-            evaluate(replace(config, run_dir=str(folder), output=str(score)))
-    return folder, json.loads(score.read_text())
+    if not (output := folders[0] / name).exists():
+        config = compose_eval(["run_dir=.", "workers=0", *overrides])
+        evaluate(replace(config, run_dir=list(map(str, folders)), output=str(output)))
 
 
-PRODUCTS = {"table1": _table1, "figure2": _figure2, "figure-social": _figure_social}
+def _side_by_side(work: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> list[Any]:
+    cores = usable_cores()
+
+    def alone(*arguments: Any) -> Any:
+        with share_cores(cores), contextlib.redirect_stdout(sys.stderr):
+            return work(*arguments)
+
+    return list(joblib.Parallel(cores, batch_size=1)(joblib.delayed(alone)(*job) for job in jobs))
+
+
+def _foraging(overrides: Overrides) -> list[Path]:
+    from onpolicy.plugins.tabular.figures import PAPER
+
+    # The last experiment named would not replace the first.
+    chosen = any(override.startswith("experiment=") for override in overrides)
+    common = [*["experiment=imrl"] * (not chosen), *overrides]
+    with contextlib.redirect_stdout(sys.stderr):
+        return [
+            _train(*common, f"env.scenario={scenario}", *own)
+            for scenario in PAPER
+            for own in (["task=plan"], [], ["reward.weights=[1,0,0]"])
+        ]
+
+
+def _social(overrides: Overrides) -> list[Path]:
+    from onpolicy.analysis.rewards import SELF_PLAY
+
+    jobs = (
+        ["experiment=commons_social", *overrides, f"reward={reward}", f"seed={seed}"]
+        for seed in _SEEDS
+        for reward in _REWARDS
+    )
+    folders = _side_by_side(_train, jobs)
+    _side_by_side(_score, (([folder], SELF_PLAY, "episodes=200") for folder in folders))
+    return folders
+
+
+def _figure1_job(substrate: str, arch: str, seed: int, overrides: Overrides) -> list[str]:
+    lr, gamma = _TUNED[substrate][arch]
+    own = f"env.substrate={substrate} arch={arch} algo.lr={lr} algo.gamma={gamma} seed={seed}"
+    return ["experiment=figure1", *own.split(), *overrides]
+
+
+def _architectures(overrides: Overrides) -> list[Path]:
+    from onpolicy.analysis.architectures import CROSSPLAY
+
+    sets = [(substrate, seed) for seed in _FIGURE1_SEEDS for substrate in _TUNED]
+    jobs = (
+        _figure1_job(game, arch, seed, overrides) for game, seed in sets for arch in _TUNED[game]
+    )
+    folders = _side_by_side(_train, jobs)
+    size = len(folders) // len(sets)
+    matrices = (
+        (folders[n * size :][:size], CROSSPLAY, "crossplay=true", "episodes=16", f"seed={seed}")
+        for n, (_, seed) in enumerate(sets)
+    )
+    _side_by_side(_score, matrices)
+    return folders
+
+
+def _ippo(overrides: Overrides) -> list[Path]:
+    jobs = (
+        _figure1_job(substrate, "baseline", seed, [f"algo={algo}", *overrides])
+        for seed in _FIGURE1_SEEDS
+        for substrate in _TUNED
+        for algo in ("mappo", "ippo")
+    )
+    return _side_by_side(_train, jobs)
+
+
+def _simple_spread(overrides: Overrides) -> list[Path]:
+    return _side_by_side(_train, [["experiment=simple_spread", *overrides, "seed=0"]])
+
+
+def _territory(overrides: Overrides) -> list[Path]:
+    from onpolicy.analysis.scenarios import PUBLISHED
+
+    jobs = (["experiment=territory_best", *overrides, f"seed={seed}"] for seed in range(3))
+    folders = _side_by_side(_train, jobs)
+    scores = (
+        ([folder], f"{scenario}.json", f"scenario={scenario}", "episodes=1000", f"seed={seed}")
+        for scenario in PUBLISHED
+        for seed, folder in enumerate(folders)
+    )
+    _side_by_side(_score, scores)
+    return folders
+
+
+# What makes each study's runs, and its figures by the names of their files.
+STUDIES = {
+    "foraging": (_foraging, {"table1": "table1", "figure2": "figure2"}),
+    "territory": (_territory, {"scenarios": "scenarios"}),
+    "social": (_social, {"figure-social": "figure-social"}),
+    "architectures": (_architectures, {name: name for name in ("figure1", "results", "crossplay")}),
+    "ippo": (_ippo, {"ippo": "results"}),
+    "simple_spread": (_simple_spread, {"simple_spread": "figure1"}),
+}
 
 
 if __name__ == "__main__":

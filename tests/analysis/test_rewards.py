@@ -29,11 +29,11 @@ def test_weights_are_ranked_by_the_populations_return_over_seeds(tmp_path):
     store(tmp_path / "b", [1, 0, 2], [10, 10], seed=0)
     store(tmp_path / "c", [1, 0, 2], [20, 20], seed=1)
     store(tmp_path / "d", [1, 1, 1], [99, 99], finished=False)
-    lines = rank_weights(read_runs([tmp_path, tmp_path / "a"]), tmp_path / "x.png").splitlines()
+    lines = rank_weights(read_runs([tmp_path, tmp_path / "a"]), tmp_path / "x").splitlines()
     assert lines[1:] == ["[1.00, 0.00, 2.00]  30 ± 10 (2)", "[1.00, 0.00, 0.00]  6 (1)"]
     store(tmp_path / "e", [1, 0, 0], [5, 1], total_steps=7)
     with pytest.raises(UserError, match="differ in total_steps"):
-        rank_weights(read_runs([tmp_path]), tmp_path / "x.png")
+        rank_weights(read_runs([tmp_path]), tmp_path / "x")
 
 
 def test_the_search_is_a_multirun_and_then_a_plot(tmp_path):
@@ -46,7 +46,7 @@ def test_the_search_is_a_multirun_and_then_a_plot(tmp_path):
 
 @pytest.mark.slow
 def test_the_social_figure_compares_all_rewards(tmp_path):
-    command = [sys.executable, "-m", "onpolicy.scripts.paper", "figure-social", *TINY]
+    command = [sys.executable, "-m", "onpolicy.scripts.paper", "social", *TINY]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert len((tmp_path / "figures/figure-social.md").read_text().splitlines()) == 2 + 6
     assert len(list(tmp_path.glob("runs/*/*/seed*/self_play.json"))) == 30

@@ -159,9 +159,8 @@ def test_the_search_and_the_invasions_run_whole(tmp_path, capsys):
 
 
 def test_the_table_and_the_figure_share_their_runs(tmp_path):
-    for product in ("table1", "figure2"):
-        command = [sys.executable, "-m", "onpolicy.scripts.paper"]
-        subprocess.run([*command, product, *SHORT[1:]], cwd=tmp_path, check=True)
+    command = [sys.executable, "-m", "onpolicy.scripts.paper", "foraging", *SHORT[1:]]
+    subprocess.run(command, cwd=tmp_path, check=True)
     assert len(list(tmp_path.glob("runs/*/trials-*"))) == 6
     rows = list(csv.DictReader((tmp_path / "figures/table1.csv").read_text().splitlines()))
     assert [row["paper"] for row in rows[:2]] == ["2355.8", "-4029.9"]

@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from onpolicy.analysis.drawing import label_steps, new_figure, pictures, save, write_markdown
+from onpolicy.analysis.runs import StoredRun
 from onpolicy.analysis.simplex import weights_text
 from onpolicy.analysis.statistics import Z_95, plus_minus
+from onpolicy.errors import UserError
 
 Rows = Sequence[Mapping[str, float]]  # of metrics.jsonl
 
@@ -22,10 +25,7 @@ PAPER = {
 
 def draw_fitness(panels: Mapping[str, Mapping[str, Rows]], *paths: Path) -> None:
     """A panel for each title, with each curve's mean and one standard deviation either side."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter
-
-    figure = Figure(figsize=(1.5 + 3.5 * len(panels), 3.6), dpi=130, layout="constrained")
+    figure = new_figure(1.5 + 3.5 * len(panels), 3.6)
     for index, (title, curves) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(1, len(panels), index)
         for label, rows in curves.items():
@@ -36,19 +36,45 @@ def draw_fitness(panels: Mapping[str, Mapping[str, Rows]], *paths: Path) -> None
             axes.plot(steps, mean, label=label)
             axes.fill_between(steps, mean - spread, mean + spread, alpha=0.2, lw=0)
         axes.axhline(0, color="0.8", lw=0.8, zorder=0)
-        axes.set(title=title, xlabel="steps", ylabel="population fitness" * (index == 1))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.spines[["top", "right"]].set_visible(False)
+        axes.set(title=title, ylabel="population fitness" * (index == 1))
+        label_steps(axes)
     figure.legend(
         *axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
     )
-    for path in paths:
-        figure.savefig(path)
+    save(figure, *paths)
 
 
-def table_row(
-    scenario: str, agents: str, summary: Mapping[str, Any], best: float
-) -> dict[str, Any]:
+def _by_scenario(runs: Sequence[StoredRun]) -> dict[str, dict[str, StoredRun]]:
+    """Finished runs, by whether their agents heed fitness alone, as the paper's extrinsic do."""
+    found: dict[str, dict[str, StoredRun]] = {}
+    for run in runs:
+        if run.config.get("task") == "trials" and run.has("summary.json"):
+            social = np.any(np.array(run.config["reward"]["weights"])[..., 1:])
+            agents = "optimal" if social else "extrinsic"
+            if (other := found.setdefault(run.game, {}).setdefault(agents, run)) is not run:
+                raise UserError(f"{other.path} and {run.path} are both {agents} on {run.game}.")
+    if not found:
+        raise UserError("None of these is a finished tabular run with task=trials.")
+    return found
+
+
+def draw_figure2(runs: Sequence[StoredRun], stem: Path) -> str:
+    panels = {
+        _title(scenario): {
+            f"{agents} vs {agents}": run.read("metrics.jsonl") for agents, run in pair.items()
+        }
+        for scenario, pair in _by_scenario(runs).items()
+    }
+    draw_fitness(panels, *pictures(stem))
+    return "Population fitness: the mean over trials, and one standard deviation either side."
+
+
+def _title(scenario: str) -> str:
+    return scenario.replace("_", " ").capitalize()
+
+
+def _row(agents: str, run: StoredRun, plan: StoredRun | None) -> dict[str, Any]:
+    summary, scenario = run.read("summary.json"), run.game
     error = summary["population_fitness_standard_error"]
     return {
         "scenario": scenario,
@@ -59,13 +85,19 @@ def table_row(
         "std": summary["population_fitness_std"],
         "agent_1": summary["agent_fitness_means"][0],
         "agent_2": summary["agent_fitness_means"][1],
-        "paper": PAPER[scenario].get(agents),
-        "best_possible": best,
+        "paper": PAPER.get(scenario, {}).get(agents),
+        "best_possible": plan and plan.read("summary.json")["population_fitness_mean"],
     }
 
 
-def write_table(rows: Sequence[Mapping[str, Any]], stem: Path) -> str:
+def write_table1(runs: Sequence[StoredRun], stem: Path) -> str:
     """Writes it as CSV, Markdown and LaTeX, and returns the Markdown."""
+    plans = {run.game: run for run in runs if run.config.get("task") == "plan"}
+    rows = [
+        _row(agents, run, plans.get(scenario))
+        for scenario, pair in _by_scenario(runs).items()
+        for agents, run in pair.items()
+    ]
     with stem.with_suffix(".csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
@@ -74,21 +106,18 @@ def write_table(rows: Sequence[Mapping[str, Any]], stem: Path) -> str:
     header += ["Agent 1", "Agent 2", "Paper", "Best possible"]
     cells = [
         [
-            row["scenario"].replace("_", " ").capitalize(),
+            _title(row["scenario"]),
             row["agents"],
             row["weights"],
             plus_minus(row["fitness"], row["margin_95"]),
             *(f"{row[key]:,.0f}" for key in ("agent_1", "agent_2")),
             "" if row["paper"] is None else f"{row['paper']:,.1f}",
-            f"{row['best_possible']:,.0f}",
+            "" if row["best_possible"] is None else f"{row['best_possible']:,.0f}",
         ]
         for row in rows
     ]
-    rule = ["---"] * 3 + ["--:"] * 5
-    markdown = "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *cells))
-    stem.with_suffix(".md").write_text(markdown, encoding="utf-8")
     symbols = str.maketrans({"%": r"\%", "±": r"$\pm$", "-": "$-$"})
     top, *body = (" & ".join(line).translate(symbols) + r" \\" for line in (header, *cells))
     latex = [r"\begin{tabular}{lllrrrrr}", r"\hline", top, r"\hline", *body, r"\hline"]
     stem.with_suffix(".tex").write_text("\n".join([*latex, r"\end{tabular}", ""]))
-    return markdown
+    return write_markdown(header, cells, 3, stem)
