@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import statistics
 import time
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -34,20 +33,20 @@ def env_rate(config: Config) -> float:
         return steps * env.num_envs / (time.process_time() - began)
 
 
-def training_rate(config: Config, clock: Callable[[], float] = time.process_time) -> float:
+def training_rate(config: Config) -> float:
     """Rollouts and updates, from the first reset until `total_steps`."""
-    _train(dataclasses.replace(config, total_steps=1), clock)  # Loads compiled code, as imports do.
-    return _train(config, clock)
+    _train(dataclasses.replace(config, total_steps=1))  # Loads compiled code, as imports do.
+    return _train(config)
 
 
-def _train(config: Config, clock: Callable[[], float]) -> float:
+def _train(config: Config) -> float:
     with contextlib.closing(make_env(config.env, config.seed)) as env:
         learner = Learner(config, env, choose_hardware(config))
-        began = clock()
+        began = time.process_time()
         learner.collector.start()
         for _ in range(config.num_updates):
             learner.iterate()
-        return learner.env_steps / (clock() - began)
+        return learner.env_steps / (time.process_time() - began)
 
 
 def gpu_rate(config: Config) -> tuple[str, dict[str, float]]:

@@ -3,12 +3,10 @@
 import argparse
 import itertools
 import json
-import sys
-import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from onpolicy.bench.commands import command_cost, command_rate
 from onpolicy.config import Config
 from onpolicy.scripts.common import compose, plain_errors
 
@@ -103,32 +101,29 @@ def _architectures(substrates: Sequence[str]) -> Iterator[Row]:
             yield Row(f"default {arch}", substrate, cost, "CPU-µs/step", "baseline", baseline)
 
 
-def _threads(substrates: Sequence[str]) -> Iterator[Row]:
-    from onpolicy.bench.ours import training_rate
-
-    sizes = itertools.product(substrates or _PAPERS[1:2], ("baseline", "rim"), (8, 64))
-    for substrate, arch, envs in sizes:
-        work = (
-            f"env.substrate={substrate} arch={arch} env.num_envs={envs} total_steps=16384".split()
-        )
-        two, one = (
-            training_rate(compose([*work, *cores]), time.monotonic)
-            for cores in (["device=cpu", "threads=2"], _ONE_CORE)
-        )
-        yield Row(f"2 threads, {arch} x{envs}", substrate, two, "steps/s", "1 thread", one)
+def _cores(substrates: Sequence[str]) -> Iterator[Row]:
+    for substrate, envs in itertools.product(substrates or _PAPERS[1:2], (8, 64)):
+        work = [f"env.substrate={substrate}", f"env.num_envs={envs}", f"total_steps={envs * 512}"]
+        one = command_rate([*work, *_ONE_CORE])
+        for way, rate in (
+            ("threads", command_rate([*work, "device=cpu", "threads=2"])),
+            ("ranks", command_rate([*work, *_ONE_CORE], ranks=2)),
+            ("jobs", command_rate([*work, *_ONE_CORE], jobs=2)),
+        ):
+            yield Row(f"default x{envs}, 2 {way}", substrate, rate, "steps/s", "1 core", one)
 
 
 def _start(substrates: Sequence[str]) -> Iterator[Row]:
-    yield Row("onpolicy-train --help", "", _cost("--help")[0], "s")
+    yield Row("onpolicy-train --help", "", command_cost("--help")[0], "s")
     for substrate in substrates or _PAPERS[1:2]:
         game = f"env.substrate={substrate}"
-        seconds = [_cost(game, "total_steps=1", "videos=0")[0] for _ in ("cold", "warm")][-1]
+        seconds = [command_cost(game, "total_steps=1", "videos=0")[0] for _ in ("cold", "warm")][-1]
         yield Row("a whole run of one update", substrate, seconds, "s")
 
 
 def _memory(substrates: Sequence[str]) -> Iterator[Row]:
     for substrate in substrates or _PAPERS[1:2]:
-        _, peak = _cost(f"env.substrate={substrate}", "total_steps=15000")
+        _, peak = command_cost(f"env.substrate={substrate}", "total_steps=15000")
         yield Row("default run's peak memory", substrate, peak, "GB")
 
 
@@ -136,7 +131,7 @@ def _scale(substrates: Sequence[str]) -> Iterator[Row]:
     """Ten times the work, by envs and by steps."""
     for substrate in substrates or _PAPERS[1:2]:
         small, *large = (
-            _cost(f"env.substrate={substrate}", "arch=baseline", *size.split())
+            command_cost(f"env.substrate={substrate}", "arch=baseline", *size.split())
             for size in ("total_steps=15e3", "total_steps=15e4 env.num_envs=80", "total_steps=15e4")
         )
         for work, costs in zip(("10x envs and steps", "10x steps"), large, strict=True):
@@ -155,17 +150,6 @@ def _cuda(substrates: Sequence[str]) -> Iterator[Row]:
             yield Row(f"{arch}{' with options' * bool(options)}, {card}", substrate, value, unit)
 
 
-def _cost(*arguments: str) -> tuple[float, float]:
-    """The seconds and peak gigabytes of a whole `onpolicy-train`."""
-    from onpolicy.bench.memory import peak_bytes
-
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "onpolicy.scripts.train", f"run_dir='{folder}'"]
-        began = time.monotonic()
-        peak = peak_bytes([*command, *arguments])
-        return time.monotonic() - began, peak / 1e9
-
-
 def _reference(substrate: str, steps: int, *overrides: str) -> Config:
     work = ["experiment=reference_work", f"env.substrate={substrate}", f"total_steps={steps}"]
     return compose([*work, *_ONE_CORE, *overrides])
@@ -175,7 +159,7 @@ PARTS = {
     "env": _envs,
     "train": _training,
     "arch": _architectures,
-    "threads": _threads,
+    "cores": _cores,
     "start": _start,
     "memory": _memory,
     "scale": _scale,

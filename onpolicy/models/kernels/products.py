@@ -17,10 +17,10 @@ _LARGE = 2**17  # elements of one matrix. Past this, torch's blocking and thread
 
 def einsum(equation: str, left: Tensor, right: Tensor) -> Tensor:
     """`torch.einsum` for float32, where each term has three axes and one is in all three."""
-    axis = _plan(equation)[1][0]
-    size = left.shape[axis]
-    if suits(left) and max(left.numel(), right.numel()) <= _LARGE * size:
-        return Product.run(equation, left, right)
+    if suits(left):
+        batch = left.shape[_plan(equation)[1][0]]
+        if max(left.numel(), right.numel()) <= _LARGE * batch:
+            return Product.run(equation, left, right)
     return torch.einsum(equation, left, right)
 
 
