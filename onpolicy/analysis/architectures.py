@@ -54,7 +54,9 @@ def draw_figure1(runs: Sequence[StoredRun], stem: Path) -> str:
         axes.legend(frameon=False, fontsize="small", loc="upper left")
         stripes.set(ylim=(max(len(others), 1), 0), yticks=[])
         stripes.set_ylabel(f"p ≤ {LEVEL}", rotation=0, ha="right", va="center", fontsize="small")
-        label_steps(stripes)
+        stripes.set_visible(bool(others))
+        axes.tick_params(labelbottom=not others)
+        label_steps(stripes if others else axes)
     save(figure, *pictures(stem))
     return "\n".join(lines)
 

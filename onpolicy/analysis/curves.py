@@ -21,10 +21,10 @@ def recent_return(episodes: Episodes) -> float | None:
     return float(np.mean([episode["returns"] for episode in episodes[-WINDOW:]]))
 
 
-def trailing_mean(values: np.ndarray) -> np.ndarray:
-    """The mean of each value and those before it, `WINDOW` of them at most."""
-    sums = np.convolve(values, np.ones(WINDOW))[: len(values)]
-    return np.asarray(sums / np.minimum(np.arange(len(values)) + 1, WINDOW))
+def trailing_mean(values: np.ndarray, window: int = WINDOW) -> np.ndarray:
+    """The mean of each value and those before it, `window` of them at most."""
+    sums = np.convolve(values, np.ones(window))[: len(values)]
+    return np.asarray(sums / np.minimum(np.arange(len(values)) + 1, window))
 
 
 def shared_steps(runs: Sequence[StoredRun]) -> np.ndarray:
@@ -34,7 +34,8 @@ def shared_steps(runs: Sequence[StoredRun]) -> np.ndarray:
 
 def curve(episodes: Episodes, steps: np.ndarray, across: Callable[..., Any]) -> np.ndarray:
     """The trailing mean of `across(returns)`. NaN before the first episode and past the last."""
-    values = trailing_mean(np.array([across(episode["returns"]) for episode in episodes]))
+    window = max(WINDOW, len(episodes) // 50)  # Short episodes are many, and each is noisy.
+    values = trailing_mean(np.array([across(episode["returns"]) for episode in episodes]), window)
     ends = np.array([episode["env_steps"] for episode in episodes])
     last = np.append(ends[1:] > ends[:-1], True)  # of those that ended together
     return np.asarray(np.interp(steps, ends[last], values[last], np.nan, np.nan))

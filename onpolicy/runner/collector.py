@@ -163,7 +163,7 @@ class Collector:
         return {
             "episodes": self.tracker.state_dict(),
             # Its order is the order in which gradients are summed, so an exact resume needs it.
-            "atlas": self.atlas.cpu(),
+            "atlas": torch.tensor(self.env.atlas.pixels),
             "actor_state": self._actor_state.to("cpu", copy=True),
             "critic_state": self._critic_state.to("cpu", copy=True),
             "past_rewards": torch.tensor(self._past_rewards),

@@ -1,6 +1,7 @@
 """What the commands share: composing the config, and ending with a message."""
 
 import contextlib
+import io
 import os
 import re
 import sys
@@ -88,6 +89,8 @@ def plain_errors(schema: type | None = None) -> Iterator[None]:
     Misspelt keys are matched against `schema`, or else against those of all runners.
     """
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for the ± in results, on an ASCII terminal
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:

@@ -140,3 +140,15 @@ def test_every_metric_is_documented(tmp_path):
     logged = {name for row in read_rows(tmp_path / "metrics.jsonl") for name in row}
     names = {re.sub(r"\d+$", "<i>", re.sub("^events/.*", "events/<event>", n)) for n in logged}
     assert {name for name in names if f"`{name}`" not in manual} == set()
+
+
+def test_a_run_killed_again_before_its_next_update_loses_nothing(tmp_path):
+    """A resumed run saves before it starts its envs."""
+    config = compose([*SMALL_GAME, "reward=inequity", f"run_dir={tmp_path}"])
+    train(config)
+    before = torch.load(tmp_path / "checkpoint.pt")["learner"]
+    (tmp_path / "summary.json").unlink()
+    train(config)
+    after = torch.load(tmp_path / "checkpoint.pt")["learner"]
+    assert len(before["collector"]["atlas"]) > 50
+    torch.testing.assert_close(after, before, atol=0, rtol=0)
