@@ -5,6 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from onpolicy.models.cores.cells import GruCells
 from onpolicy.models.kernels import gru, products, rows, tensors
 
 sizes = st.integers(1, 9) | st.integers(1, 140)
@@ -81,6 +82,13 @@ def test_gru(size, groups, dtype, scale):
     ]
     tolerance = max(close_in(dtype), 1e-4)
     assert_both_ways_agree(gru.gru, *terms, leaf(4, groups[1], size), tolerance=tolerance)
+
+
+def test_one_gru_serves_many_slots():
+    cells, inputs, state = GruCells(1, 4, 5), torch.randn(2, 3, 4), torch.randn(2, 3, 5)
+    torch.nn.init.normal_(cells.from_input.bias)
+    one_by_one = [cells(inputs[:, [slot]], state[:, [slot]]) for slot in range(3)]
+    torch.testing.assert_close(cells(inputs, state), torch.cat(one_by_one, 1))
 
 
 def test_a_nan_is_never_hidden():

@@ -16,11 +16,16 @@ def gru(
 ) -> Tensor:
     """The next state, from products `[batch, group, 3 * hidden]` and their flat biases.
 
-    The state is `[batch, group, hidden]`, or has one group that all start from.
+    The state is `[batch, group, hidden]`. Any term may have one group, which then serves all.
     """
-    if suits(state):
+    (batch, groups, size), shape = from_input.shape, (-1, from_input.shape[2])
+    only_state_is_shared = (
+        from_hidden.shape == from_input.shape
+        and len(input_bias) == len(hidden_bias) == groups * size
+        and state.shape in ((batch, groups, size // 3), (batch, 1, size // 3))
+    )
+    if suits(state) and only_state_is_shared:
         return Gates.run(from_input, input_bias, from_hidden, hidden_bias, state)
-    shape = from_input.shape[1:]
     input_reset, input_keep, input_new = (from_input + input_bias.view(shape)).chunk(3, -1)
     hidden_reset, hidden_keep, hidden_new = (from_hidden + hidden_bias.view(shape)).chunk(3, -1)
     new = torch.addcmul(input_new, (input_reset + hidden_reset).sigmoid(), hidden_new).tanh()
@@ -30,9 +35,7 @@ def gru(
 class Gates(Function):
     @staticmethod
     def forward(context: Any, *terms: Tensor) -> Tensor:
-        (batch, groups, size), state = terms[0].shape, terms[4]
-        if terms[2].shape != terms[0].shape or (len(state), 3 * state.shape[2]) != (batch, size):
-            raise ValueError("A GRU's products and state do not match.")
+        batch, groups, size = terms[0].shape
         context.save_for_backward(*terms)
         context.arrays = tuple(map(array, terms))
         result = torch.empty(batch, groups, size // 3)

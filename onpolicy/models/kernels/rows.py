@@ -23,7 +23,7 @@ def softmax(scores: Tensor) -> Tensor:
 
 def layer_norm_beside(features: Tensor, constants: Tensor) -> Tensor:
     """`[batch, position, channel]`, normalised in float32, then `[position, more channels]`."""
-    if suits(features):
+    if suits(features) and len(constants) == features.shape[1]:
         return LayerNormBeside.run(features, constants)
     features = functional.layer_norm(features.float(), features.shape[-1:], eps=_EPSILON)
     return torch.cat([features, constants.expand(len(features), -1, -1)], 2)

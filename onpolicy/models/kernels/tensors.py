@@ -11,7 +11,8 @@ _HAS_MASKS = bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 def suits(tensor: Tensor) -> bool:
     """Whether the kernels that need AVX-512's masks are the faster way for this tensor."""
-    return _HAS_MASKS and tensor.is_cpu and not torch.compiler.is_compiling()
+    readable = tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
+    return _HAS_MASKS and readable and not torch.compiler.is_compiling()
 
 
 def array(tensor: Tensor) -> np.ndarray:
