@@ -46,22 +46,28 @@ def wait_for(process, condition):
         time.sleep(0.0005)
 
 
+def shared_memory(processes):
+    """Only what these map: other tests use the same folder meanwhile."""
+    paths = {Path(region.path) for process in processes for region in process.memory_maps()}
+    return {path for path in paths if path.is_relative_to("/dev/shm")}
+
+
 @contextlib.contextmanager
 def training(folder, *arguments, rows):
     """The command, once it has logged so many rows. It and its children must then end."""
-    shared = set(Path("/dev/shm").glob("[!_]*")) - set(Path("/dev/shm").glob("sem.*"))
     command = [*TRAIN, *arguments, *WORK, f"run_dir={folder}"]
     with subprocess.Popen(command, cwd=folder.parent, stderr=subprocess.PIPE, text=True) as process:
         try:
             wait_for(process, lambda: logged(folder) >= rows)
             children = psutil.Process(process.pid).children(recursive=True)
+            shared = shared_memory([psutil.Process(process.pid), *children])
             yield process
             process.errors = process.communicate(timeout=200)[1]
         finally:
             process.kill()
     _, alive = psutil.wait_procs(children, timeout=5)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
-    assert set(Path("/dev/shm").glob("[!_]*")) - set(Path("/dev/shm").glob("sem.*")) <= shared
+    assert shared and not any(path.exists() for path in shared)
 
 
 @pytest.mark.slow
