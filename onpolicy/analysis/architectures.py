@@ -45,13 +45,16 @@ def draw_figure1(runs: Sequence[StoredRun], stem: Path) -> str:
             half = (steps[1] - steps[0]) / 2
             spans = [(step - half, 2 * half) for step in steps[marked]]
             stripes.broken_barh(spans, (row + 0.15, 0.7), color=colours[name], antialiased=False)
+            if not marked.any():
+                words = f"{name}: no difference shown from {reference}"
+                stripes.text(half, row + 0.55, words, color=colours[name], size=7, va="center")
             above = marked & (means[name].mean(0) > means[reference].mean(0))
             lines.append(
                 f"{game}: {name} is above {reference} at {above.sum()} of {known.sum()} times, "
                 f"and below it at {marked.sum() - above.sum()}."
             )
         axes.set(title=game, ylabel="return", xlim=(0, steps[-1]))
-        axes.legend(frameon=False, fontsize="small", loc="upper left")
+        axes.legend(frameon=False, fontsize="small", loc="lower right")
         stripes.set(ylim=(max(len(others), 1), 0), yticks=[])
         stripes.set_ylabel(f"p ≤ {LEVEL}", rotation=0, ha="right", va="center", fontsize="small")
         stripes.set_visible(bool(others))
