@@ -6,6 +6,7 @@ defaults:
 run_dir: null     # a run's folder, or a list of them
 policy: run       # run, random
 scenario: null    # a scenario or a substrate; null: the run's own game
+frame_cap: null   # the longest episode; null: the substrate's own, whatever the run trained with
 episodes: 100
 seed: 0
 output: null      # a file for the result, as JSON

@@ -83,6 +83,8 @@ def _game(config: EvalConfig, runs: Sequence["TrainedRun"]) -> EnvConfig:
         raise UserError(
             f"Unknown scenario {name}. {suggest(name, [*official, *substrate_names()])}"
         )
+    # A run's own cap only cut its training short, and would give a score of part of the game.
+    game = dataclasses.replace(game, frame_cap=config.frame_cap)
     if config.crossplay and name in official:
         raise UserError(f"Cross-play needs a substrate, such as {game.substrate}, not a scenario.")
     backend: Any = "native" if native_level(make_substrate(game), config.backend) else "dmlab2d"

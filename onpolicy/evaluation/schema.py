@@ -16,6 +16,7 @@ class EvalConfig:
     run_dir: Text | Annotated[list[Text], Field(min_length=1)] | None
     policy: Literal["run", "random"]
     scenario: Text | None
+    frame_cap: PositiveInt | None
     episodes: Annotated[int, Field(ge=1, le=10**6)]
     seed: NonNegativeInt
     output: Text | None

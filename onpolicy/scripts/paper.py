@@ -73,12 +73,13 @@ def _train(*overrides: str) -> Path:
     return RunFolder(config).path
 
 
-def _score(folders: Sequence[Path], name: str, *overrides: str) -> None:
-    """The result is kept with the first of the runs."""
+def _score(folders: Sequence[Path], name: str, study: Overrides, *overrides: str) -> None:
+    """The result is kept with the first of the runs. A cap given to the study holds here too."""
     from onpolicy.evaluation.evaluate import evaluate
 
     if not (output := folders[0] / name).exists():
-        config = compose_eval(["run_dir=.", "workers=0", *overrides])
+        caps = [key.removeprefix("env.") for key in study if key.startswith("env.frame_cap=")]
+        config = compose_eval(["run_dir=.", "workers=0", *caps, *overrides])
         evaluate(replace(config, run_dir=list(map(str, folders)), output=str(output)))
 
 
@@ -115,7 +116,7 @@ def _social(overrides: Overrides) -> list[Path]:
         for reward in _REWARDS
     )
     folders = _side_by_side(_train, jobs)
-    _side_by_side(_score, (([folder], SELF_PLAY, "episodes=200") for folder in folders))
+    _side_by_side(_score, (([folder], SELF_PLAY, overrides, "episodes=200") for folder in folders))
     return folders
 
 
@@ -133,9 +134,9 @@ def _architectures(overrides: Overrides) -> list[Path]:
         _figure1_job(game, arch, seed, overrides) for game, seed in sets for arch in _TUNED[game]
     )
     folders = _side_by_side(_train, jobs)
-    size = len(folders) // len(sets)
+    size, keys = len(folders) // len(sets), ("crossplay=true", "episodes=16")
     matrices = (
-        (folders[n * size :][:size], CROSSPLAY, "crossplay=true", "episodes=16", f"seed={seed}")
+        (folders[n * size :][:size], CROSSPLAY, overrides, *keys, f"seed={seed}")
         for n, (_, seed) in enumerate(sets)
     )
     _side_by_side(_score, matrices)
@@ -162,8 +163,8 @@ def _territory(overrides: Overrides) -> list[Path]:
     jobs = (["experiment=territory_best", *overrides, f"seed={seed}"] for seed in range(3))
     folders = _side_by_side(_train, jobs)
     scores = (
-        ([folder], f"{scenario}.json", f"scenario={scenario}", "episodes=1000", f"seed={seed}")
-        for scenario in PUBLISHED
+        ([folder], f"{name}.json", (), f"scenario={name}", "episodes=1000", f"seed={seed}")
+        for name in PUBLISHED
         for seed, folder in enumerate(folders)
     )
     _side_by_side(_score, scores)

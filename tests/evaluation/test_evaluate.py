@@ -2,6 +2,7 @@ import ast
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
@@ -58,6 +59,7 @@ def test_the_command_prints_a_table_and_writes_json(runs, tmp_path):
     result = json.loads((tmp_path / "new/score.json").read_text())
     returns = [np.mean(episode["returns"]) for episode in result["by_episode"]]
     assert result["focal_per_capita_return"] == pytest.approx(np.mean(returns))
+    assert result["measures"]["length"]["mean"] >= 1000  # It was trained with a cap of 60.
     assert f"{np.mean(returns):.2f} ± {np.std(returns, ddof=1) / 3**0.5:.2f}" in output
     typo = subprocess.run([*command, "episods=1"], cwd=tmp_path, capture_output=True, text=True)
     assert typo.stderr == "Error: Unknown key episods. Did you mean episodes?\n"
@@ -65,10 +67,16 @@ def test_the_command_prints_a_table_and_writes_json(runs, tmp_path):
 
 @pytest.mark.parametrize("arch", ["rim", "scoff"])
 def test_a_checkpoint_gets_the_same_episodes_on_both_backends(runs, arch):
-    common = [f"run_dir={runs(f'arch={arch}')}", "episodes=4", "num_envs=2"]
+    common = [f"run_dir={runs(f'arch={arch}')}", "episodes=4", "num_envs=2", "frame_cap=60"]
     native, dmlab2d = (score(*common, f"backend={name}") for name in ("native", "dmlab2d"))
     assert native["by_episode"] == dmlab2d["by_episode"]
     assert native["by_episode"] != score(*common, "seed=1")["by_episode"]
+
+
+def test_the_pretrained_run_beats_the_best_published_agent():
+    run = Path(__file__).parents[2] / "runs/pretrained/territory__rooms"
+    result = score(f"run_dir={run}", "scenario=territory__rooms_3", "episodes=64")
+    assert result["focal_per_capita_return"] - 3 * result["standard_error"] > 435.1
 
 
 def test_a_run_transfers_to_a_sibling_substrate_with_other_players(runs):
@@ -90,8 +98,8 @@ def test_cross_play_tells_visitors_from_residents(runs, tmp_path, monkeypatch):
         "act",
         lambda self, *turn: act(self, *turn) * hasattr(self.network.core, "attention"),
     )
-    pair = f"run_dir=[{runs('env.frame_cap=200')},{runs('arch=baseline')}]"
-    result = score(pair, "crossplay=true", "episodes=4", "visitors=2", f"output={tmp_path}/x.json")
+    pair = f"run_dir=[{runs()},{runs('arch=baseline')}]", "frame_cap=200"
+    result = score(*pair, "crossplay=true", "episodes=4", "visitors=2", f"output={tmp_path}/x.json")
     assert (np.array(result["visitor_means"]) > 0).tolist() == [[True, True], [False, False]]
     assert (np.array(result["resident_means"]) > 0).tolist() == [[True, False], [True, False]]
     assert (tmp_path / "x.png").exists()
@@ -100,7 +108,7 @@ def test_cross_play_tells_visitors_from_residents(runs, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("arch", "units", "active"), [("rim", 6, 4), ("scoff", 12, 4)])
 def test_videos_and_attention(runs, tmp_path, arch, units, active):
     files = [f"video={tmp_path}/clip.gif", f"attention={tmp_path}", "episode=1", "player=3"]
-    result = score(f"run_dir={runs(f'arch={arch}')}", "episodes=2", *files)
+    result = score(f"run_dir={runs(f'arch={arch}')}", "episodes=2", "frame_cap=60", *files)
     assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "attention.mp4")[0] == 60
     with Image.open(tmp_path / "clip.gif") as clip:
         assert clip.n_frames == 60
