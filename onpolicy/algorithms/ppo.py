@@ -21,6 +21,10 @@ class Ppo:
         self.actor, self.critic = agents.actor, agents.critic
         self.config = config
         self.entropy_coef = entropy_coef
+        self._by_network: dict[Team, list[list[torch.nn.Parameter]]] = {
+            team: [list(network.parameters()) for network in team.networks]
+            for team in (self.actor, self.critic)
+        }
         fused = fused or agents.actor.order.is_cpu
         self.optimizers: dict[Team, torch.optim.Adam] = {
             team: torch.optim.Adam(team.parameters(), lr, eps=config.adam_eps, fused=fused or None)
@@ -142,8 +146,8 @@ class Ppo:
         if self.ranks.count > 1:
             self.ranks.average([w.grad for w in team.parameters() if w.grad is not None])
         norms = [
-            torch.nn.utils.clip_grad_norm_(network.parameters(), self.config.max_grad_norm)
-            for network in team.networks
+            torch.nn.utils.clip_grad_norm_(weights, self.config.max_grad_norm)
+            for weights in self._by_network[team]
         ]
         optimizer.step()
         return torch.stack(norms).mean()

@@ -43,7 +43,7 @@ class GroupLinear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(groups * outputs)) if bias else None
 
     @from_weights
-    def _side_by_side(self) -> Tensor:
+    def side_by_side(self) -> Tensor:
         return self.weight.flatten(0, 1).to(self.product_type).T
 
     @from_weights
@@ -58,7 +58,7 @@ class GroupLinear(nn.Module):
         if groups == 1 and self.product_type == torch.float32:
             outputs = einsum("bgi,gio->bgo", inputs.reshape(-1, 1, width), self._transposed())
         else:
-            outputs = inputs.flatten(0, 1).to(self.product_type) @ self._side_by_side()
+            outputs = inputs.flatten(0, 1).to(self.product_type) @ self.side_by_side()
         return outputs.view(batch, -1, size)
 
     def biased(self, product: Tensor) -> Tensor:

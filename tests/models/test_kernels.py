@@ -1,12 +1,17 @@
 """Each kernel, with its gradients, against the torch operations that it stands for."""
 
+import functools
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from onpolicy.models.cores import make_core
+from onpolicy.models.cores.base import Core
 from onpolicy.models.cores.cells import GruCells
 from onpolicy.models.kernels import gru, products, rows, tensors
+from onpolicy.scripts.common import compose
 
 sizes = st.integers(1, 9) | st.integers(1, 140)
 dtypes = st.sampled_from([torch.float32, torch.bfloat16])
@@ -82,6 +87,37 @@ def test_gru(size, groups, dtype, scale):
     ]
     tolerance = max(close_in(dtype), 1e-4)
     assert_both_ways_agree(gru.gru, *terms, leaf(4, groups[1], size), tolerance=tolerance)
+
+
+@given(st.integers(1, 6), st.integers(1, 40), st.sampled_from([0, 0.3, 1]))
+def test_a_sequence_is_torchs_cell_step_after_step(length, size, resets):
+    cell, starts = torch.nn.GRUCell(3, size), torch.rand(length, 4) < resets
+    inputs, first = leaf(length, 4, 3), leaf(4, size)
+    terms = (inputs @ cell.weight_ih.T)[:, :, None], cell.bias_ih, cell.weight_hh.T, cell.bias_hh
+    ours, states = gru.Sequence.run(*terms, first[:, None], starts)[:, :, 0], [first]
+    for step, start in zip(inputs, starts, strict=True):
+        states.append(cell(step, states[-1] * ~start[:, None]))
+    leaves, direction = [inputs, first, *cell.parameters()], torch.randn_like(ours)
+    results = (
+        [output, *torch.autograd.grad(output, leaves, direction)]
+        for output in (ours, torch.stack(states[1:]))
+    )
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_the_plain_core_unrolls_alike_with_and_without_its_kernel():
+    core = make_core(compose(["arch=baseline"]).arch, (2, 2), 3)
+    core.cells.from_hidden.product_type = torch.bfloat16
+    inputs, state = leaf(8, 5, 1, 3 * core.output_size, dtype=torch.bfloat16), leaf(5, 1, 96)
+    starts = torch.rand(8, 5) < 0.2
+    leaves = [inputs, state, *core.cells.from_hidden.parameters(), core.cells.from_input.bias]
+    results = []
+    for unroll in (core.unroll, functools.partial(Core.unroll, core)):
+        states, routing = unroll(inputs, starts, state)
+        results.append([states, routing, *torch.autograd.grad(states.square().sum(), leaves)])
+    for ours, theirs in zip(*results, strict=True):
+        assert ours.shape == theirs.shape
+        assert (ours - theirs).norm() <= 0.01 * theirs.norm()
 
 
 def test_one_gru_serves_many_slots():

@@ -67,7 +67,8 @@ def training(folder, *arguments, rows):
             process.kill()
     _, alive = psutil.wait_procs(children, timeout=5)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
-    assert shared and not any(path.exists() for path in shared)
+    assert shared
+    assert not any(path.exists() for path in shared)
 
 
 @pytest.mark.slow

@@ -7,7 +7,10 @@ from torch import Tensor, nn
 
 from onpolicy.config import PlainArch
 from onpolicy.models.cores.base import Core
+from onpolicy.models.cores.cells import GruCells
+from onpolicy.models.kernels.gru import Sequence
 from onpolicy.models.kernels.rows import centre
+from onpolicy.models.kernels.tensors import suits
 from onpolicy.models.layers import RELU_GAIN, orthogonal
 from onpolicy.models.reuse import from_weights
 
@@ -40,3 +43,12 @@ class Plain(Core):
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         return self.cells.advance(inputs, state), state.new_empty(len(state), 1, 0)
+
+    def unroll(
+        self, inputs: Tensor, starts: Tensor, state: Tensor, routing: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        cells = self.cells
+        if not (isinstance(cells, GruCells) and inputs.dtype == torch.bfloat16 and suits(state)):
+            return super().unroll(inputs, starts, state, routing)
+        weights = cells.from_input.bias, cells.from_hidden.side_by_side(), cells.from_hidden.bias
+        return Sequence.run(inputs, *weights, state, starts), state.new_empty(*starts.shape, 1, 0)

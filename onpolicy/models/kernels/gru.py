@@ -1,4 +1,4 @@
-"""A GRU's gates in one pass."""
+"""A GRU's gates in one pass, for one step or a sequence."""
 
 from typing import Any
 
@@ -51,6 +51,57 @@ class Gates(Function):
             gradients[summed].zero_()
         _go_back(context.arrays, array(gradient), tuple(map(array, gradients)))
         return gradients
+
+
+class Sequence(Function):
+    """One GRU through `[time, batch, 1, ...]`, whose state is zeroed where `starts` is set.
+
+    As one node of the graph, it saves each step's bookkeeping, and `weight[hidden, 3 * hidden]`
+    gets its gradient from one product.
+    """
+
+    @staticmethod
+    def forward(context: Any, *terms: Tensor) -> Tensor:
+        from_input, input_bias, weight, hidden_bias, state, starts = terms
+        before, after = (torch.empty(len(starts), *state.shape) for _ in range(2))
+        factors = torch.empty(*starts.shape, len(weight), dtype=weight.dtype)
+        from_hidden = torch.empty(*starts.shape, weight.shape[1], dtype=weight.dtype)
+        context.arrays = tuple(
+            map(array, (from_input, input_bias, from_hidden[:, :, None], hidden_bias, before))
+        )
+        context.starts, last = starts.numpy(), state.numpy()
+        steps = zip(before[:, :, 0], factors, from_hidden, after.numpy(), strict=True)
+        for time, (old, factor, product, new) in enumerate(steps):
+            arrays = _at(context.arrays, time)
+            arrays[4][:], arrays[4][context.starts[time]] = last, 0
+            torch.mm(factor.copy_(old), weight, out=product)
+            _advance(arrays, last := new)
+        context.save_for_backward(*terms[:4], factors)
+        return after
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        from_input, input_bias, weight, hidden_bias, factors = context.saved_tensors
+        to_input, to_hidden = torch.empty(2, *from_input.shape, dtype=from_input.dtype)
+        to_input_bias, to_hidden_bias = map(torch.zeros_like, (input_bias, hidden_bias))
+        # Each state's gradient: its own, to which the next step adds.
+        to_states = torch.cat([torch.zeros_like(gradient[:1]), gradient]).contiguous()
+        results = tuple(map(array, (to_input, to_input_bias, to_hidden, to_hidden_bias, to_states)))
+        steps = enumerate(zip(to_states[:-1, :, 0], to_hidden[:, :, 0], strict=True))
+        for time, (to_old, to_product) in reversed(list(steps)):
+            arrays, starts = _at(results, time), context.starts[time]
+            cut_off = arrays[4][starts]
+            _go_back(_at(context.arrays, time), results[4][time + 1], arrays)
+            if time or context.needs_input_grad[4]:
+                to_old += to_product @ weight.T
+            arrays[4][starts] = cut_off
+        to_weight = (to_hidden.flatten(0, 2).T @ factors.flatten(0, 1)).T
+        return to_input, to_input_bias, to_weight, to_hidden_bias, to_states[0], None
+
+
+def _at(terms: tuple[np.ndarray, ...], time: int) -> tuple[np.ndarray, ...]:
+    from_input, input_bias, from_hidden, hidden_bias, state = terms
+    return from_input[time], input_bias, from_hidden[time], hidden_bias, state[time]
 
 
 @inline

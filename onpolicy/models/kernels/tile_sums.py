@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from onpolicy.jit.compiling import kernel, lean_kernel
-from onpolicy.models.kernels.lanes import LANES, add_to, first, load, store, where_positive
+from onpolicy.models.kernels.lanes import LANES, add_to, first, inline, load, store, where_positive
 from onpolicy.models.kernels.tensors import Function, array
 
 _PAIR = 2 * LANES
@@ -62,9 +62,10 @@ class SumShares(Function):
         dtype: torch.dtype,
     ) -> Tensor:
         batch, rows, columns = frames.shape
-        corners, places, blocks = _geometry(rows, columns, side, stride, shares.shape[2])
+        corners = _corners(rows, columns, side, stride)
+        sizes = columns, (0,) * side, (0,) * (shares.shape[2] // LANES)
         features = torch.empty(batch, *corners.shape, shares.shape[2], dtype=dtype)
-        context.geometry = frames.reshape(batch, rows * columns), corners.ravel(), places, blocks
+        context.geometry = frames.reshape(batch, rows * columns), corners.ravel(), *sizes
         _sum(array(shares), array(bias), *context.geometry, array(features))
         context.save_for_backward(features)
         context.shapes = shares.shape, bias.shape
@@ -79,23 +80,26 @@ class SumShares(Function):
 
 
 @functools.cache
-def _geometry(
-    rows: int, columns: int, side: int, stride: int, channels: int
-) -> tuple[np.ndarray, tuple[int, ...], tuple[int, ...]]:
-    """Where in a frame each output's first tile is, its others from there, and the channels."""
+def _corners(rows: int, columns: int, side: int, stride: int) -> np.ndarray:
+    """Where in a flat frame each output's first tile is."""
     index = np.arange(rows * columns).reshape(rows, columns)
-    corners = index[: rows - side + 1 : stride, : columns - side + 1 : stride].copy()
-    return corners, tuple(index[:side, :side].ravel().tolist()), tuple(range(channels // LANES))
+    return index[: rows - side + 1 : stride, : columns - side + 1 : stride].copy()
 
 
-# `places` and `blocks` are tuples so that their lengths are known when compiling.
+@inline
+def _share(frame: np.ndarray, corner: int, width: int, side: int, row: int, column: int) -> Any:
+    return (frame[np.uintp(corner + row * width + column)] * side + row) * side + column
+
+
+# `side` and `blocks` are tuples so that their lengths are known when compiling.
 @lean_kernel
 def _sum(
     shares: np.ndarray,
     bias: np.ndarray,
     frames: np.ndarray,
     corners: np.ndarray,
-    places: tuple[int, ...],
+    width: int,
+    side: tuple[int, ...],
     blocks: tuple[int, ...],
     features: np.ndarray,
 ) -> None:
@@ -105,9 +109,10 @@ def _sum(
             for block in range(0, channels, _PAIR):
                 mask = first(channels - block, _PAIR)
                 sums = load(bias, frame * channels + block, mask)
-                for place in range(len(places)):
-                    share = frames[frame, np.uintp(corner + places[place])] * len(places) + place
-                    sums += load(shares, share * channels + block, mask)
+                for row in range(len(side)):
+                    for column in range(len(side)):
+                        share = _share(frames[frame], corner, width, len(side), row, column)
+                        sums += load(shares, share * channels + block, mask)
                 store(features, output + block, mask, where_positive(sums, sums))
             output += channels
 
@@ -118,7 +123,8 @@ def _spread(
     bias: np.ndarray,
     frames: np.ndarray,
     corners: np.ndarray,
-    places: tuple[int, ...],
+    width: int,
+    side: tuple[int, ...],
     blocks: tuple[int, ...],
     features: np.ndarray,
     gradient: np.ndarray,
@@ -131,7 +137,8 @@ def _spread(
                 mask, index = first(channels - block, _PAIR), output + block
                 part = where_positive(load(gradient, index, mask), load(features, index, mask))
                 add_to(bias, frame * channels + block, mask, part)
-                for place in range(len(places)):
-                    share = frames[frame, np.uintp(corner + places[place])] * len(places) + place
-                    add_to(shares, share * channels + block, mask, part)
+                for row in range(len(side)):
+                    for column in range(len(side)):
+                        share = _share(frames[frame], corner, width, len(side), row, column)
+                        add_to(shares, share * channels + block, mask, part)
             output += channels
