@@ -22,4 +22,4 @@ def test_a_third_partys_runner_gets_configs_folders_loggers_and_sweeps(tmp_path)
     assert {read_rows(folder / "metrics.jsonl")[-1]["heads"] for folder in folders} == {0, 20}
     assert all(list(folder.glob("tensorboard/events*")) for folder in folders)
     assert "Did you mean bias?" in run_command("runner=coin", "bais=1", **options).stderr
-    assert "Unknown runner coin" in run_command("runner=coin", cwd=tmp_path).stderr
+    assert "Unknown runner coins" in run_command("runner=coins", **options).stderr

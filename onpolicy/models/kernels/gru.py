@@ -72,8 +72,9 @@ class Sequence(Function):
         context.starts, last = starts.numpy(), state.numpy()
         steps = zip(before[:, :, 0], factors, from_hidden, after.numpy(), strict=True)
         for time, (old, factor, product, new) in enumerate(steps):
-            arrays = _at(context.arrays, time)
-            arrays[4][:], arrays[4][context.starts[time]] = last, 0
+            *_, carried = arrays = _at(context.arrays, time)
+            carried[:] = last
+            carried[context.starts[time]] = 0
             torch.mm(factor.copy_(old), weight, out=product)
             _advance(arrays, last := new)
         context.save_for_backward(*terms[:4], factors)
@@ -89,12 +90,12 @@ class Sequence(Function):
         results = tuple(map(array, (to_input, to_input_bias, to_hidden, to_hidden_bias, to_states)))
         steps = enumerate(zip(to_states[:-1, :, 0], to_hidden[:, :, 0], strict=True))
         for time, (to_old, to_product) in reversed(list(steps)):
-            arrays, starts = _at(results, time), context.starts[time]
-            cut_off = arrays[4][starts]
-            _go_back(_at(context.arrays, time), results[4][time + 1], arrays)
+            *_, carried = arrays = _at(results, time)
+            own = carried[starts := context.starts[time]]  # Nothing flows back past a reset.
+            _go_back(_at(context.arrays, time), results[-1][time + 1], arrays)
             if time or context.needs_input_grad[4]:
                 to_old += to_product @ weight.T
-            arrays[4][starts] = cut_off
+            carried[starts] = own
         to_weight = (to_hidden.flatten(0, 2).T @ factors.flatten(0, 1)).T
         return to_input, to_input_bias, to_weight, to_hidden_bias, to_states[0], None
 

@@ -91,7 +91,8 @@ def _share(frame: np.ndarray, corner: int, width: int, side: int, row: int, colu
     return (frame[np.uintp(corner + row * width + column)] * side + row) * side + column
 
 
-# `side` and `blocks` are tuples so that their lengths are known when compiling.
+# `side` and `blocks` are tuples so that their lengths are known when compiling. Their items are
+# not used: indexing a tuple would put a jump table in the inner loop.
 @lean_kernel
 def _sum(
     shares: np.ndarray,
