@@ -143,12 +143,9 @@ class Ppo:
         optimizer = self.optimizers[team]
         optimizer.zero_grad()
         (loss.mean((0, 1)) * team.shares).sum().backward()
-        if self.ranks.count > 1:
-            self.ranks.average([w.grad for w in team.parameters() if w.grad is not None])
-        norms = [
-            torch.nn.utils.clip_grad_norm_(weights, self.config.max_grad_norm)
-            for weights in self._by_network[team]
-        ]
+        networks, limit = self._by_network[team], self.config.max_grad_norm
+        self.ranks.average([w.grad for weights in networks for w in weights if w.grad is not None])
+        norms = [torch.nn.utils.clip_grad_norm_(weights, limit) for weights in networks]
         optimizer.step()
         return torch.stack(norms).mean()
 
