@@ -1,6 +1,7 @@
 """Carries out a run that `torchrun` has started. Rank 0 alone touches the run's folder."""
 
 import atexit
+import importlib
 import os
 from typing import Any
 
@@ -16,6 +17,18 @@ from onpolicy.runner.run_folder import RunFolder
 from onpolicy.runner.train import train
 
 
+def join_ranks(backend: str) -> None:
+    """Joins torchrun's group, and leaves it when the process ends.
+
+    The group's threads end only with the last reference to it, and one that frees a tensor while
+    Python shuts down aborts the process.
+    """
+    # Adam imports this module, whose default arguments would keep a group that already exists.
+    importlib.import_module("torch.distributed.nn.functional")
+    distributed.init_process_group(backend)
+    atexit.register(distributed.destroy_process_group)
+
+
 def launch_ranks(runner: Runner, config: Any) -> dict[str, Any]:
     if not isinstance(config, Config):
         raise UserError(f"Only the deep runner can use torchrun, and this is {config.runner}.")
@@ -26,8 +39,7 @@ def launch_ranks(runner: Runner, config: Any) -> dict[str, Any]:
             raise UserError(f"This node has {gpus} GPUs. Start at most one process for each.")
         torch.cuda.set_device(local_rank)
     if not distributed.is_initialized():  # The jobs of a sweep share one group.
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if cuda else "gloo")
-        atexit.register(distributed.destroy_process_group)
+        join_ranks("cpu:gloo,cuda:nccl" if cuda else "gloo")
     ranks, summary = Ranks(), None
     finished = ranks.collect(ranks.rank == 0 and RunFolder(config).is_finished())[0]
     with share_cores(int(os.environ.get("LOCAL_WORLD_SIZE", 1))):

@@ -12,16 +12,16 @@ import torch
 from onpolicy.errors import UserError
 from onpolicy.scripts.common import compose
 from tests.helpers import SMALL_GAME, read_rows, train
-from tests.runner import two_ranks
+from tests.runner import last_threads, two_ranks
 
 
-def torchrun(module, *arguments):
+def torchrun(module, *arguments, **options):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         place = ["--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *place]
     loopback = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]}
     root = Path(__file__).parents[2]
-    return subprocess.Popen([*command, "-m", module, *arguments], cwd=root, env=loopback)
+    return subprocess.Popen([*command, "-m", module, *arguments], cwd=root, env=loopback, **options)
 
 
 def test_two_ranks_make_the_update_of_one_process_with_both_ranks_data(tmp_path):
@@ -67,3 +67,13 @@ def test_two_ranks_log_once_and_resume_exactly(tmp_path):
     assert [(row["env_steps"], row["env"]) for row in episodes[:4]] == [(100, e) for e in range(4)]
     assert len({str(row["events"]) for row in episodes[:4]}) == 4
     assert [row["env_steps"] for row in read_rows(log)] == list(range(64, 1921, 64))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_group_is_left_when_python_shuts_down(tmp_path):
+    work = [*SMALL_GAME, "arch=baseline", "total_steps=64", f"run_dir={tmp_path}"]
+    job = torchrun(last_threads.__name__, *work, stdout=subprocess.PIPE, text=True)
+    printed = job.communicate(timeout=200)[0]
+    assert job.returncode == 0
+    assert printed.count("gloo after training: True") == 2
+    assert printed.count("gloo at the end: False") == 2

@@ -7,6 +7,7 @@ import torch
 from torch import distributed
 
 from onpolicy.envs.backends import make_env
+from onpolicy.runner.data_parallel import join_ranks
 from onpolicy.runner.hardware import choose_hardware
 from onpolicy.runner.learner import Learner
 from onpolicy.scripts.common import compose
@@ -28,11 +29,10 @@ def tensors(rollout):
 
 
 if __name__ == "__main__":
-    distributed.init_process_group("gloo")
+    join_ranks("gloo")
     rank = distributed.get_rank()
     learner = make_learner(2, seed=rank)
     learner.collector.start()
     learner.iterate()
     saved = learner.agents.state_dict(), tensors(learner.rollout), learner.collector.atlas
     torch.save(saved, Path(sys.argv[1]) / f"{rank}.pt")
-    distributed.destroy_process_group()
