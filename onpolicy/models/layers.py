@@ -6,7 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from onpolicy.models.kernels.products import einsum
+from onpolicy.models.kernels.linear import group_linear, takes
 from onpolicy.models.reuse import from_weights
 
 RELU_GAIN = math.sqrt(2)
@@ -33,7 +33,7 @@ class GroupLinear(nn.Module):
     An input with a single group goes to every map, and a single map serves every group.
     """
 
-    product_type = torch.float32  # of a product with all groups at once
+    product_type = torch.float32
 
     def __init__(
         self, groups: int, inputs: int, outputs: int, gain: float = 1.0, bias: bool = True
@@ -43,28 +43,12 @@ class GroupLinear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(groups * outputs)) if bias else None
 
     @from_weights
-    def side_by_side(self) -> Tensor:
-        return self.weight.flatten(0, 1).to(self.product_type).T
-
-    @from_weights
-    def _transposed(self) -> Tensor:
-        return self.weight.mT.contiguous()
-
-    def product(self, inputs: Tensor) -> Tensor:
-        """Without the bias, in float32 or `product_type`."""
-        (batch, given, width), (groups, size, _) = inputs.shape, self.weight.shape
-        if given == groups > 1:
-            return einsum("bgi,gio->bgo", inputs, self._transposed())
-        if groups == 1 and self.product_type == torch.float32:
-            outputs = einsum("bgi,gio->bgo", inputs.reshape(-1, 1, width), self._transposed())
-        else:
-            outputs = inputs.flatten(0, 1).to(self.product_type) @ self.side_by_side()
-        return outputs.view(batch, -1, size)
-
-    def biased(self, product: Tensor) -> Tensor:
-        if self.bias is None:
-            return product.float()
-        return product + self.bias.view(len(self.weight), -1)
+    def _rounded(self) -> Tensor:
+        return self.weight.to(self.product_type)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.biased(self.product(inputs))
+        (batch, given, _), (groups, size, width) = inputs.shape, self.weight.shape
+        outputs = size if given > 1 else groups * size
+        weight = self.weight if takes(inputs, outputs) else self._rounded()
+        result = group_linear(inputs, weight.view(-1, outputs, width), self.bias, self.product_type)
+        return result.view(batch, -1, size)

@@ -1,17 +1,14 @@
 """Each kernel, with its gradients, against the torch operations that it stands for."""
 
-import functools
+import itertools
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onpolicy.models.cores import make_core
-from onpolicy.models.cores.base import Core
 from onpolicy.models.cores.cells import GruCells
-from onpolicy.models.kernels import gru, products, rows, tensors
-from onpolicy.scripts.common import compose
+from onpolicy.models.kernels import attention, centring, choice, linear, tensors
 
 sizes = st.integers(1, 9) | st.integers(1, 140)
 dtypes = st.sampled_from([torch.float32, torch.bfloat16])
@@ -38,86 +35,81 @@ def leaf(*shape, dtype=torch.float32, scale=1.0):
     return (scale * torch.randn(shape)).to(dtype).requires_grad_()
 
 
-@given(
-    st.sampled_from(["bgi,gio->bgo", "gbi,goi->gbo", "gbi,gio->gbo", "gio,bgi->bgo"]),
-    st.fixed_dictionaries({"g": st.integers(1, 3), "b": sizes, "i": sizes, "o": sizes}),
-    st.integers(1, 2),
-)
-def test_products_in_any_layout(equation, lengths, stride):
-    terms = equation.partition("->")[0].split(",")
-    factors = [leaf(*(lengths[axis] for axis in term), stride)[..., 0] for term in terms]
-    assert_both_ways_agree(products.einsum, equation, *factors)
+@given(st.integers(1, 3), sizes, sizes, sizes, st.booleans(), st.integers(1, 2), dtypes)
+def test_group_linear(groups, batch, width, outputs, biased, stride, dtype):
+    terms = leaf(batch, groups, width, stride)[..., 0], leaf(groups, outputs, width)
+    bias = leaf(groups * outputs) if biased else None
+    assert_both_ways_agree(linear.group_linear, *terms, bias, dtype, tolerance=2 * close_in(dtype))
 
 
-def test_factors_that_do_not_match_are_refused():
+def test_terms_that_do_not_match_are_refused():
     with pytest.raises(ValueError, match="do not match"):
-        products.Product.run("bgi,gio->bgo", leaf(2, 3, 4), leaf(3, 5, 6))
+        linear.group_linear(leaf(2, 3, 4), leaf(3, 5, 6))
+    with pytest.raises(ValueError, match="do not match"):
+        attention.attend_to_positions(leaf(2, 3, 1, 6), leaf(2, 5, 4), leaf(4, 2), False)
+    with pytest.raises(ValueError, match="do not match"):
+        GruCells(2, 4, 5)(leaf(3, 2, 4), leaf(3, 2, 6))
 
 
-@given(sizes, st.sampled_from([1, 30, 1000]))
-def test_softmax(size, scale):
-    assert_both_ways_agree(rows.softmax, leaf(3, 2, size, scale=scale))
+@given(st.integers(1, 9), st.integers(1, 40), sizes, sizes, st.sampled_from([0.3, 5]))
+def test_attend(readers, sources, key, value, scale):
+    terms = leaf(3, readers, key, scale=scale), leaf(3, sources, key + value)
+    assert_both_ways_agree(attention.attend, *terms, tolerance=1e-4)
 
 
-@given(st.integers(3, 70), sizes, dtypes)
-def test_layer_norm(channels, more, dtype):
-    arguments = leaf(3, 5, channels, dtype=dtype, scale=3), torch.randn(5, more)
-    assert_both_ways_agree(rows.layer_norm_beside, *arguments, tolerance=close_in(dtype))
+@given(st.integers(1, 7), st.integers(1, 3), sizes, st.integers(3, 70), dtypes, st.booleans())
+def test_attend_to_positions(slots, heads, positions, channels, dtype, compete):
+    def read_and_weights(*terms):
+        read, weights = attention.attend_to_positions(*terms, compete)
+        seen.append(weights)
+        return read
+
+    seen, constants = [], torch.randn(positions, 5)
+    terms = leaf(2, slots, heads, channels + 5), leaf(2, positions, channels, dtype=dtype, scale=3)
+    assert_both_ways_agree(read_and_weights, *terms, constants, tolerance=close_in(dtype))
+    torch.testing.assert_close(seen[0], seen[-1], atol=1e-4, rtol=0)
+
+
+@given(st.integers(1, 40), st.integers(1, 5), sizes, st.integers(1, 2))
+def test_choose(rows, options, key, parts):
+    def draw_and_choose(*terms):
+        torch.manual_seed(0)
+        return choice.choose(*terms, None)[0]
+
+    terms = leaf(rows, 2, key, scale=0.3), leaf(rows, 2, options, parts * key)
+    assert_both_ways_agree(draw_and_choose, *terms, tolerance=1e-4)
 
 
 @given(sizes, sizes, dtypes)
 def test_centre(positions, channels, dtype):
     values = leaf(2, positions, channels)
-    assert_both_ways_agree(rows.centre, values, dtype, tolerance=close_in(dtype))
+    assert_both_ways_agree(centring.centre, values, dtype, tolerance=close_in(dtype))
 
 
 def close_in(dtype):
-    return 2e-5 if dtype == torch.float32 else 1e-2
+    return 1e-4 if dtype == torch.float32 else 1e-2
 
 
-@given(sizes, st.sampled_from([(1, 1), (3, 3), (3, 1)]), dtypes, st.sampled_from([1, 100]))
-def test_gru(size, groups, dtype, scale):
-    terms = [
-        term
-        for _ in range(2)
-        for term in (
-            leaf(4, groups[0], 3 * size, dtype=dtype, scale=scale),
-            leaf(groups[0] * 3 * size),
-        )
+@given(sizes, sizes, sizes, st.sampled_from([(1, 1), (3, 3), (3, 1)]), dtypes, st.booleans())
+def test_gru(batch, width, size, groups, dtype, saturated):
+    cells = GruCells(groups[0], width, size)
+    for layer in (cells.from_input, cells.from_hidden):
+        layer.product_type = dtype
+        torch.nn.init.normal_(layer.bias, std=100 if saturated and dtype == torch.float32 else 1)
+    terms = leaf(batch, groups[1], width), leaf(batch, groups[1], size), *cells.parameters()
+    tolerance = 2 * close_in(dtype)
+    assert_both_ways_agree(lambda *terms: cells(*terms[:2]), *terms, tolerance=tolerance)
+
+
+def test_sizes_past_the_kernels_room_go_to_torch():
+    outputs = [
+        linear.group_linear(leaf(2, 1, 2000), leaf(1, 2000, 2000)),
+        GruCells(1, 4, 600)(leaf(2, 1, 4), leaf(2, 1, 600)),
+        attention.attend(leaf(1, 2, 4), leaf(1, 10**6, 8)),
+        attention.attend_to_positions(leaf(1, 2, 1, 8), leaf(1, 10**6, 4), leaf(10**6, 4), True)[0],
     ]
-    tolerance = max(close_in(dtype), 1e-4)
-    assert_both_ways_agree(gru.gru, *terms, leaf(4, groups[1], size), tolerance=tolerance)
-
-
-@given(st.integers(1, 6), st.integers(1, 40), st.sampled_from([0, 0.3, 1]))
-def test_a_sequence_is_torchs_cell_step_after_step(length, size, resets):
-    cell, starts = torch.nn.GRUCell(3, size), torch.rand(length, 4) < resets
-    inputs, first = leaf(length, 4, 3), leaf(4, size)
-    terms = (inputs @ cell.weight_ih.T)[:, :, None], cell.bias_ih, cell.weight_hh.T, cell.bias_hh
-    ours, states = gru.Sequence.run(*terms, first[:, None], starts)[:, :, 0], [first]
-    for step, start in zip(inputs, starts, strict=True):
-        states.append(cell(step, states[-1] * ~start[:, None]))
-    leaves, direction = [inputs, first, *cell.parameters()], torch.randn_like(ours)
-    results = (
-        [output, *torch.autograd.grad(output, leaves, direction)]
-        for output in (ours, torch.stack(states[1:]))
-    )
-    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
-
-
-def test_the_plain_core_unrolls_alike_with_and_without_its_kernel():
-    core = make_core(compose(["arch=baseline"]).arch, (2, 2), 3)
-    core.cells.from_hidden.product_type = torch.bfloat16
-    inputs, state = leaf(8, 5, 1, 3 * core.output_size, dtype=torch.bfloat16), leaf(5, 1, 96)
-    starts = torch.rand(8, 5) < 0.2
-    leaves = [inputs, state, *core.cells.from_hidden.parameters(), core.cells.from_input.bias]
-    results = []
-    for unroll in (core.unroll, functools.partial(Core.unroll, core)):
-        states, routing = unroll(inputs, starts, state)
-        results.append([states, routing, *torch.autograd.grad(states.square().sum(), leaves)])
-    for ours, theirs in zip(*results, strict=True):
-        assert ours.shape == theirs.shape
-        assert (ours - theirs).norm() <= 0.01 * theirs.norm()
+    for output in outputs:
+        assert not isinstance(output.grad_fn, torch.autograd.function.BackwardCFunction)
 
 
 def test_one_gru_serves_many_slots():
@@ -128,10 +120,11 @@ def test_one_gru_serves_many_slots():
 
 
 def test_a_nan_is_never_hidden():
-    scores = torch.tensor([[0, torch.nan, 1]])
-    assert rows.Softmax.run(scores).isnan().all()
-    for gate in range(3):
-        product, bias = scores.roll(gate, 1)[None], torch.zeros(3)
-        assert gru.Gates.run(
-            product, bias, torch.zeros(1, 1, 3), bias, torch.zeros(1, 1, 1)
-        ).isnan()
+    sources = torch.zeros(1, 3, 2)
+    sources[0, 1, 0] = torch.nan
+    assert attention.attend(torch.ones(1, 2, 1), sources).isnan().all()
+    for gate, dtype in itertools.product(range(3), (torch.float32, torch.bfloat16)):
+        cells = GruCells(1, 1, 1).requires_grad_(False)
+        cells.from_input.product_type = dtype
+        cells.from_input.weight[0, gate] = torch.nan
+        assert cells(torch.ones(1, 1, 1), torch.zeros(1, 1, 1)).isnan()

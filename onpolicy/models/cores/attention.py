@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from onpolicy.config import AttentionArch
 from onpolicy.models.cores.base import Core
 from onpolicy.models.fourier import fourier_features
-from onpolicy.models.kernels.products import einsum
-from onpolicy.models.kernels.rows import layer_norm_beside, softmax
+from onpolicy.models.kernels.attention import attend, attend_to_positions
+from onpolicy.models.kernels.linear import group_linear
 from onpolicy.models.layers import GroupLinear, orthogonal_stack
 from onpolicy.models.reuse import from_weights
 
 
 class InputAttention(nn.Module):
-    """Multi-head attention from slots to positions. The core chooses how scores are normalised.
+    """Multi-head attention from slots to positions.
 
     Keys and values are linear in a position's features x, so neither is made per position:
     q . (W x) is computed as (q W) . x, and sum(a W x) as W sum(a x).
@@ -31,26 +31,20 @@ class InputAttention(nn.Module):
         self.value = orthogonal_stack(arch.heads, width, arch.input_size // arch.heads)
 
     @from_weights
-    def _scaled_key(self) -> Tensor:
-        return self.key / math.sqrt(self.key.shape[1])
+    def _probe(self) -> tuple[Tensor, Tensor | None]:
+        """The weight and bias of the map from a hidden vector to each head's scaled q W."""
+        (heads, size, _), bias = self.key.shape, self.query.bias
+        key = self.key.mT / math.sqrt(size)
+        weight = (key @ self.query.weight.unflatten(1, (heads, size))).flatten(1, 2)
+        return weight, None if bias is None else (key @ bias.view(-1, heads, size, 1)).flatten()
 
-    @from_weights
-    def _transposed_value(self) -> Tensor:
-        return self.value.mT.contiguous()
-
-    def scores(self, hidden: Tensor, positions: Tensor) -> Tensor:
-        """`[batch, slot, head, position]`."""
-        (batch, slots, _), (heads, key_size, width) = hidden.shape, self.key.shape
-        queries = self.query(hidden).reshape(-1, heads, key_size)
-        probes = einsum("nhk,hkw->nhw", queries, self._scaled_key()).reshape(batch, -1, width)
-        return einsum("bqw,bpw->bqp", probes, positions).view(batch, slots, heads, -1)
-
-    def read(self, weights: Tensor, positions: Tensor) -> Tensor:
-        """`[batch, slot, input]`: the weighted sums of the values, with the heads side by side."""
-        batch, slots, heads, _ = weights.shape
-        pooled = einsum("bqp,bpw->bqw", weights.flatten(1, 2), positions)
-        pooled = pooled.view(batch * slots, heads, -1)
-        return einsum("nhw,hwv->nhv", pooled, self._transposed_value()).reshape(batch, slots, -1)
+    def forward(
+        self, hidden: Tensor, features: Tensor, fourier: Tensor, *, compete: bool
+    ) -> tuple[Tensor, Tensor]:
+        """`[batch, slot, input]` with the heads side by side, and the attention's weights."""
+        probes = group_linear(hidden, *self._probe()).unflatten(2, (len(self.key), -1))
+        pooled, weights = attend_to_positions(probes, features, fourier, compete)
+        return group_linear(pooled, self.value).flatten(2), weights
 
 
 class Communication(nn.Module):
@@ -62,10 +56,21 @@ class Communication(nn.Module):
         self.key = GroupLinear(groups, arch.hidden_size, arch.key_size, bias=False)
         self.value = GroupLinear(groups, arch.hidden_size, arch.hidden_size, gain=0.1)
 
+    @from_weights
+    def _maps(self) -> list[tuple[Tensor, Tensor]]:
+        """Weights and biases: for the scaled queries, and for keys and values side by side."""
+        query, value, (groups, size, _) = self.query, self.value, self.key.weight.shape
+        assert query.bias is not None
+        assert value.bias is not None
+        bias = nn.functional.pad(value.bias.view(groups, -1), (size, 0)).flatten()
+        return [
+            (query.weight / math.sqrt(size), query.bias / math.sqrt(size)),
+            (torch.cat([self.key.weight, value.weight], 1), bias),
+        ]
+
     def forward(self, readers: Tensor, sources: Tensor) -> Tensor:
-        queries = self.query(readers)
-        scores = einsum("brk,bsk->brs", queries, self.key(sources)) / math.sqrt(queries.shape[-1])
-        return einsum("brs,bsv->brv", softmax(scores), self.value(sources))
+        ask, offer = self._maps()
+        return attend(group_linear(readers, *ask), group_linear(sources, *offer))
 
 
 class AttentionCore(Core):
@@ -99,7 +104,3 @@ class AttentionCore(Core):
 
     def embed(self, features: Tensor) -> Tensor:
         return features  # Made for all times at once, the positions would not stay in the cache.
-
-    def positions(self, features: Tensor) -> Tensor:
-        """What slots attend to: each position's normalised features, and its Fourier features."""
-        return layer_norm_beside(features, self.fourier)

@@ -5,7 +5,7 @@ import abc
 import torch
 from torch import Tensor, nn
 
-from onpolicy.models.kernels.gru import gru
+from onpolicy.models.kernels import gru
 from onpolicy.models.layers import GroupLinear
 
 
@@ -25,12 +25,9 @@ class Cells(nn.Module, abc.ABC):
         self.from_input = GroupLinear(groups, input_size, self.gates * hidden_size)
         self.from_hidden = GroupLinear(groups, hidden_size, self.gates * hidden_size)
 
-    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
-        return self.advance(self.from_input.product(inputs), state)
-
     @abc.abstractmethod
-    def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
-        """The rest of a step, given `from_input.product` of the inputs."""
+    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
+        """The inputs or the state may have one group, which then serves all."""
 
     def hidden(self, state: Tensor) -> Tensor:
         return state if self.parts == 1 else state[..., : self.hidden_size]
@@ -49,19 +46,25 @@ class Cells(nn.Module, abc.ABC):
 class GruCells(Cells):
     gates, parts = 3, 1
 
-    def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
-        input_bias, hidden_bias = self.from_input.bias, self.from_hidden.bias
-        assert input_bias is not None
-        assert hidden_bias is not None
-        return gru(from_input, input_bias, self.from_hidden.product(state), hidden_bias, state)
+    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
+        if gru.takes(inputs, self.from_input.weight, state):
+            return gru.Step.run(
+                self.from_input.product_type,
+                *(inputs, self.from_input.weight, self.from_input.bias),
+                *(state, self.from_hidden.weight, self.from_hidden.bias),
+            )
+        input_reset, input_keep, input_new = self.from_input(inputs).chunk(3, -1)
+        hidden_reset, hidden_keep, hidden_new = self.from_hidden(state).chunk(3, -1)
+        new = torch.addcmul(input_new, (input_reset + hidden_reset).sigmoid(), hidden_new).tanh()
+        return torch.lerp(new, state, (input_keep + hidden_keep).sigmoid())
 
 
 class LstmCells(Cells):
     gates, parts = 4, 2
 
-    def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
         hidden, memory = state.chunk(2, -1)
-        gates = self.from_input.biased(from_input) + self.from_hidden(hidden)
+        gates = self.from_input(inputs) + self.from_hidden(hidden)
         write, keep, new, read = gates.chunk(4, -1)
         memory = keep.sigmoid() * memory + write.sigmoid() * new.tanh()
         return torch.cat([read.sigmoid() * memory.tanh(), memory], -1)

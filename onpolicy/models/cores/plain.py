@@ -7,10 +7,7 @@ from torch import Tensor, nn
 
 from onpolicy.config import PlainArch
 from onpolicy.models.cores.base import Core
-from onpolicy.models.cores.cells import GruCells
-from onpolicy.models.kernels.gru import Sequence
-from onpolicy.models.kernels.rows import centre
-from onpolicy.models.kernels.tensors import suits
+from onpolicy.models.kernels.centring import centre
 from onpolicy.models.layers import RELU_GAIN, orthogonal
 from onpolicy.models.reuse import from_weights
 
@@ -36,19 +33,9 @@ class Plain(Core):
         # Features are all positive. Without centring and a norm, this layer's constant part grows
         # until it drowns what is seen and saturates the cell's gates.
         inputs = (features.flatten(1) @ self._centred_weight()).float() + self.linear.bias
-        inputs = nn.functional.layer_norm(inputs, inputs.shape[-1:]).relu()
-        return self.cells.from_input.product(inputs[:, None])
+        return nn.functional.layer_norm(inputs, inputs.shape[-1:]).relu()[:, None]
 
     def step(
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        return self.cells.advance(inputs, state), state.new_empty(len(state), 1, 0)
-
-    def unroll(
-        self, inputs: Tensor, starts: Tensor, state: Tensor, routing: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        cells = self.cells
-        if not (isinstance(cells, GruCells) and inputs.dtype == torch.bfloat16 and suits(state)):
-            return super().unroll(inputs, starts, state, routing)
-        weights = cells.from_input.bias, cells.from_hidden.side_by_side(), cells.from_hidden.bias
-        return Sequence.run(inputs, *weights, state, starts), state.new_empty(*starts.shape, 1, 0)
+        return self.cells(inputs, state), state.new_empty(len(state), 1, 0)

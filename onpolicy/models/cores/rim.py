@@ -1,11 +1,10 @@
 """Recurrent Independent Mechanisms (Goyal et al., arXiv 1909.10893)."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from onpolicy.config import RimArch
 from onpolicy.models.cores.attention import AttentionCore
-from onpolicy.models.kernels.rows import softmax
 
 
 class Rim(AttentionCore):
@@ -24,14 +23,13 @@ class Rim(AttentionCore):
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         # Input attention over the positions and a null element, whose key and value are zero.
-        positions = self.positions(inputs)
-        scores = self.attention.scores(self.cells.hidden(state), positions)
-        weights, null = softmax(nn.functional.pad(scores, (0, 1))).split(scores.shape[-1], -1)
-        read, self.attended = self.attention.read(weights, positions), weights.detach()
+        hidden = self.cells.hidden(state)
+        read, weights = self.attention(hidden, inputs, self.fourier, compete=False)
+        self.attended = weights[..., :-1]
 
         # The k units that attend least to the null element are active.
         if routing is None:
-            on_null = null.mean(2)
+            on_null = weights[..., -1:].mean(2)
             winners = on_null.topk(self.top_k, dim=1, largest=False).indices
             routing = torch.zeros_like(on_null).scatter_(1, winners, 1.0)
 

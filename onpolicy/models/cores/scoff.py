@@ -2,14 +2,14 @@
 
 import math
 
-import torch
 from torch import Tensor, nn
 
 from onpolicy.config import ScoffArch
 from onpolicy.models.cores.attention import AttentionCore
-from onpolicy.models.kernels.products import einsum
-from onpolicy.models.kernels.rows import softmax
+from onpolicy.models.kernels.choice import choose
+from onpolicy.models.kernels.linear import group_linear
 from onpolicy.models.layers import orthogonal
+from onpolicy.models.reuse import from_weights
 
 
 class Scoff(AttentionCore):
@@ -29,34 +29,27 @@ class Scoff(AttentionCore):
         self.schema_query = orthogonal(nn.Linear(arch.hidden_size, arch.key_size))
         self.schema_key = orthogonal(nn.Linear(arch.hidden_size, arch.key_size, bias=False))
 
+    @from_weights
+    def _schema_key(self) -> Tensor:
+        return self.schema_key.weight.T[None].contiguous() / math.sqrt(len(self.schema_key.weight))
+
     def step(
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         batch, files, _ = state.shape
-        before, positions = self.cells.hidden(state), self.positions(inputs)
+        before = self.cells.hidden(state)
 
         # Files compete softly for each position. The constant makes an even share a mean.
-        weights = self.attention.scores(before, positions).softmax(dim=1)
-        read = self.attention.read(weights, positions) * (files / positions.shape[1])
-        self.attended = weights.detach()
+        read, self.attended = self.attention(before, inputs, self.fourier, compete=True)
+        read = read * (files / inputs.shape[1])
 
-        # Every schema proposes a next state for every file: [batch * file, schema, cell state].
+        # Every schema proposes a next state for every file: [batch, file, schema, cell state].
         proposals = self.cells(read.flatten(0, 1)[:, None], state.flatten(0, 1)[:, None])
+        proposals = proposals.unflatten(0, (batch, files))
 
-        # Each file takes one, by hard Gumbel-softmax with a straight-through gradient.
-        queries = self.schema_query(before.flatten(0, 1)) / math.sqrt(self.schema_key.out_features)
-        probes = (queries @ self.schema_key.weight)[
-            :, None
-        ]  # No key is made: q . (W h) = (q W) . h
-        logits = einsum("nqh,nsh->nqs", probes, self.cells.hidden(proposals)).view(batch, files, -1)
-        if routing is None:
-            noise = -torch.empty_like(logits).exponential_().log()
-            winners = (logits + noise).argmax(-1, keepdim=True)
-            routing = torch.cat([torch.zeros_like(noise).scatter_(-1, winners, 1.0), noise], -1)
-        hard, noise = routing.chunk(2, -1)
-        soft = softmax(logits + noise)
-        choice = (hard + (soft - soft.detach())).view(batch * files, 1, -1)
-        state = einsum("nqs,nsh->nqh", choice, proposals).view(state.shape)
+        # Each file takes one. No key is made: q . (W h) = (q W) . h
+        queries = group_linear(before, self.schema_query.weight[None], self.schema_query.bias)
+        state, routing = choose(group_linear(queries, self._schema_key()), proposals, routing)
 
         # Files read from each other.
         message = self.communication(before, self.cells.hidden(state))

@@ -1,4 +1,4 @@
-"""A GRU's gates in one pass, for one step or a sequence."""
+"""A step of GRU cells in groups: their products and gates together, a block of rows at a time."""
 
 from typing import Any
 
@@ -8,160 +8,147 @@ from torch import Tensor
 
 from onpolicy.jit.compiling import lean_kernel
 from onpolicy.models.kernels.lanes import LANES, add_to, exp, first, inline, load, store
+from onpolicy.models.kernels.linear import ROWS, add_gradients, room_to_turn
+from onpolicy.models.kernels.matrices import MAX_SIDE, multiply_onto, padded, scratch, transpose
 from onpolicy.models.kernels.tensors import Function, array, suits
 
+_SLOPES = 5  # of the new state, by: the gates' three inputs, the hidden product, the old state
 
-def gru(
-    from_input: Tensor, input_bias: Tensor, from_hidden: Tensor, hidden_bias: Tensor, state: Tensor
-) -> Tensor:
-    """The next state, from products `[batch, group, 3 * hidden]` and their flat biases.
 
-    The state is `[batch, group, hidden]`. Any term may have one group, which then serves all.
-    """
-    (batch, groups, size), shape = from_input.shape, (-1, from_input.shape[2])
-    only_state_is_shared = (
-        from_hidden.shape == from_input.shape
-        and len(input_bias) == len(hidden_bias) == groups * size
-        and state.shape in ((batch, groups, size // 3), (batch, 1, size // 3))
+def takes(inputs: Tensor, weight: Tensor, state: Tensor) -> bool:
+    """Whether `Step` can take these, and is the faster way."""
+    groups, gates, width = weight.shape
+    batch, size = len(state), gates // 3
+    return (
+        suits(state)
+        and suits(inputs)
+        and inputs.shape in ((batch, groups, width), (batch, 1, width))
+        and state.shape in ((batch, groups, size), (batch, 1, size))
+        and max(width, gates) <= MAX_SIDE
     )
-    if suits(state) and only_state_is_shared:
-        return Gates.run(from_input, input_bias, from_hidden, hidden_bias, state)
-    input_reset, input_keep, input_new = (from_input + input_bias.view(shape)).chunk(3, -1)
-    hidden_reset, hidden_keep, hidden_new = (from_hidden + hidden_bias.view(shape)).chunk(3, -1)
-    new = torch.addcmul(input_new, (input_reset + hidden_reset).sigmoid(), hidden_new).tanh()
-    return torch.lerp(new, state, (input_keep + hidden_keep).sigmoid())
 
 
-class Gates(Function):
+class Step(Function):
+    """The terms are the inputs with their weight and bias, then the state with its own.
+
+    `dtype` is that of the products' factors.
+    """
+
     @staticmethod
-    def forward(context: Any, *terms: Tensor) -> Tensor:
-        batch, groups, size = terms[0].shape
+    def forward(context: Any, dtype: torch.dtype, *terms: Tensor) -> Tensor:
         context.save_for_backward(*terms)
-        context.arrays = tuple(map(array, terms))
-        result = torch.empty(batch, groups, size // 3)
-        _advance(context.arrays, result.numpy())
+        inputs, weight, bias, state, hidden_weight, hidden_bias = map(array, terms)
+        batch, (groups, _, size) = len(state), hidden_weight.shape
+        rows = batch * any(context.needs_input_grad)
+        context.arrays = (
+            (inputs, weight, bias.reshape(groups, 1, -1)),
+            (state, hidden_weight, hidden_bias.reshape(groups, 1, -1)),
+            array(torch.empty(groups, rows, _SLOPES * size, dtype=dtype)),
+        )
+        result = torch.empty(batch, groups, size)
+        turned = room_to_turn(weight), room_to_turn(hidden_weight)
+        _advance(*context.arrays, turned, result.numpy())
         return result
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        gradients = tuple(
-            torch.empty(term.shape, dtype=term.dtype) for term in context.saved_tensors
-        )
-        for summed in (1, 3, 4):  # the biases' and the state's
-            gradients[summed].zero_()
-        _go_back(context.arrays, array(gradient), tuple(map(array, gradients)))
-        return gradients
-
-
-class Sequence(Function):
-    """One GRU through `[time, batch, 1, ...]`, whose state is zeroed where `starts` is set.
-
-    As one node of the graph, it saves each step's bookkeeping, and `weight[hidden, 3 * hidden]`
-    gets its gradient from one product.
-    """
-
-    @staticmethod
-    def forward(context: Any, *terms: Tensor) -> Tensor:
-        from_input, input_bias, weight, hidden_bias, state, starts = terms
-        before, after = (torch.empty(len(starts), *state.shape) for _ in range(2))
-        factors = torch.empty(*starts.shape, len(weight), dtype=weight.dtype)
-        from_hidden = torch.empty(*starts.shape, weight.shape[1], dtype=weight.dtype)
-        context.arrays = tuple(
-            map(array, (from_input, input_bias, from_hidden[:, :, None], hidden_bias, before))
-        )
-        context.starts, last = starts.numpy(), state.numpy()
-        steps = zip(before[:, :, 0], factors, from_hidden, after.numpy(), strict=True)
-        for time, (old, factor, product, new) in enumerate(steps):
-            *_, carried = arrays = _at(context.arrays, time)
-            carried[:] = last
-            carried[context.starts[time]] = 0
-            torch.mm(factor.copy_(old), weight, out=product)
-            _advance(arrays, last := new)
-        context.save_for_backward(*terms[:4], factors)
-        return after
-
-    @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        from_input, input_bias, weight, hidden_bias, factors = context.saved_tensors
-        to_input, to_hidden = torch.empty(2, *from_input.shape, dtype=from_input.dtype)
-        to_input_bias, to_hidden_bias = map(torch.zeros_like, (input_bias, hidden_bias))
-        # Each state's gradient: its own, to which the next step adds.
-        to_states = torch.cat([torch.zeros_like(gradient[:1]), gradient]).contiguous()
-        results = tuple(map(array, (to_input, to_input_bias, to_hidden, to_hidden_bias, to_states)))
-        steps = enumerate(zip(to_states[:-1, :, 0], to_hidden[:, :, 0], strict=True))
-        for time, (to_old, to_product) in reversed(list(steps)):
-            *_, carried = arrays = _at(results, time)
-            own = carried[starts := context.starts[time]]  # Nothing flows back past a reset.
-            _go_back(_at(context.arrays, time), results[-1][time + 1], arrays)
-            if time or context.needs_input_grad[4]:
-                to_old += to_product @ weight.T
-            carried[starts] = own
-        to_weight = (to_hidden.flatten(0, 2).T @ factors.flatten(0, 1)).T
-        return to_input, to_input_bias, to_weight, to_hidden_bias, to_states[0], None
-
-
-def _at(terms: tuple[np.ndarray, ...], time: int) -> tuple[np.ndarray, ...]:
-    from_input, input_bias, from_hidden, hidden_bias, state = terms
-    return from_input[time], input_bias, from_hidden[time], hidden_bias, state[time]
-
-
-@inline
-def _gates(terms: Any, product: int, bias: int, size: int, mask: Any) -> tuple[Any, ...]:
-    """The reset and keep gates, the hidden part of the new state, and the new state."""
-    from_input, input_bias, from_hidden, hidden_bias, _ = terms
-
-    def from_one(products: np.ndarray, biases: np.ndarray, gate: int) -> Any:
-        return load(products, product + gate * size, mask) + load(biases, bias + gate * size, mask)
-
-    def sigmoid(gate: int) -> Any:
-        both = from_one(from_input, input_bias, gate) + from_one(from_hidden, hidden_bias, gate)
-        return 1 / (1 + exp(0 - both))
-
-    reset, hidden_new = sigmoid(0), from_one(from_hidden, hidden_bias, 2)
-    new = 1 - 2 / (1 + exp(2 * (from_one(from_input, input_bias, 2) + reset * hidden_new)))  # tanh
-    return reset, sigmoid(1), hidden_new, new
+        results = [torch.zeros(term.shape) for term in context.saved_tensors]
+        like = (*context.arrays[0], *context.arrays[1])
+        arrays = tuple(a.numpy().reshape(b.shape) for a, b in zip(results, like, strict=True))
+        _go_back(*context.arrays, array(gradient), arrays[:3], arrays[3:])
+        return None, *results
 
 
 @lean_kernel
-def _advance(terms: Any, result: np.ndarray) -> None:
-    (batch, groups, size), state = result.shape, terms[4]
-    for sample in range(batch):
-        for group in range(groups):
-            row, old = sample * groups + group, state[sample, min(group, state.shape[1] - 1)]
-            for unit in range(0, size, LANES):
-                mask = first(size - unit, LANES)
-                product, bias = 3 * row * size + unit, 3 * group * size + unit
-                _, keep, _, new = _gates(terms, product, bias, size, mask)
-                store(result, row * size + unit, mask, new + keep * (load(old, unit, mask) - new))
-
-
-@lean_kernel
-def _go_back(terms: Any, gradient: np.ndarray, results: Any) -> None:
-    """Making the gates again is faster than having stored them."""
-    (batch, groups, size), state = gradient.shape, terms[4]
-    to_input, to_input_bias, to_hidden, to_hidden_bias, to_state = results
-    for sample in range(batch):
-        for group in range(groups):
-            row, own = sample * groups + group, min(group, state.shape[1] - 1)
-            for unit in range(0, size, LANES):
-                mask = first(size - unit, LANES)
-                product, bias = 3 * row * size + unit, 3 * group * size + unit
-                reset, keep, hidden_new, new = _gates(terms, product, bias, size, mask)
-                outer = load(gradient, row * size + unit, mask)
-                add_to(to_state[sample, own], unit, mask, outer * keep)
-                to_new = outer * (1 - keep) * (1 - new * new)
-                to_keep = outer * (load(state[sample, own], unit, mask) - new) * keep * (1 - keep)
-                to_reset = to_new * hidden_new * reset * (1 - reset)
-                place = product, bias, size, mask
-                _give(to_input, to_input_bias, place, to_reset, to_keep, to_new)
-                _give(to_hidden, to_hidden_bias, place, to_reset, to_keep, to_new * reset)
-
-
-@inline
-def _give(
-    products: np.ndarray, biases: np.ndarray, place: Any, reset: Any, keep: Any, new: Any
+def _advance(
+    from_input: Any, from_hidden: Any, slopes: np.ndarray, room: Any, result: np.ndarray
 ) -> None:
-    product, bias, size, mask = place
-    for gate, lanes in enumerate((reset, keep, new)):
-        store(products, product + gate * size, mask, lanes)
-        add_to(biases, bias + gate * size, mask, lanes)
+    (inputs, weight, bias), (state, hidden_weight, hidden_bias) = from_input, from_hidden
+    (batch, groups, size), bf16 = result.shape, slopes.itemsize == 2
+    (turned, hidden_turned), width = room, padded(3 * size)
+    sums, hidden_sums = scratch(ROWS, width), scratch(ROWS, width)
+    for group in range(groups):
+        transpose(weight[group], turned)
+        transpose(hidden_weight[group], hidden_turned)
+        for start in range(0, batch, ROWS):
+            rows, count = slice(start, start + ROWS), min(ROWS, batch - start)
+            given, old = inputs[rows, group % inputs.shape[1]], state[rows, group % state.shape[1]]
+            multiply_onto(bias[group], given, turned, sums[:count, : 3 * size], bf16)
+            multiply_onto(
+                hidden_bias[group], old, hidden_turned, hidden_sums[:count, : 3 * size], bf16
+            )
+            _gates(sums, hidden_sums, old, slopes[group, rows], result[rows, group])
+
+
+@inline
+def _gates(
+    sums: np.ndarray,
+    hidden_sums: np.ndarray,
+    state: np.ndarray,
+    slopes: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Long chains of steps are slow, so each pass leaves its gate in `sums` for the next."""
+    count, size = result.shape
+    for unit in range(0, 2 * size, LANES):
+        mask = first(2 * size - unit, LANES)
+        for row in range(count):
+            both = load(sums[row], unit, mask) + load(hidden_sums[row], unit, mask)
+            store(sums[row], unit, mask, 1 / (1 + exp(0 - both)))
+    for unit in range(0, size, LANES):
+        mask = first(size - unit, LANES)
+        for row in range(count):
+            reset = load(sums[row], unit, mask)
+            new = load(sums[row], 2 * size + unit, mask)
+            new += reset * load(hidden_sums[row], 2 * size + unit, mask)
+            store(sums[row], 2 * size + unit, mask, 1 - 2 / (1 + exp(2 * new)))  # tanh
+    for row in range(count):
+        for unit in range(0, size, LANES):
+            mask = first(size - unit, LANES)
+            reset, keep = load(sums[row], unit, mask), load(sums[row], size + unit, mask)
+            new = load(sums[row], 2 * size + unit, mask)
+            kept = keep * (load(state[row], unit, mask) - new)
+            store(result[row], unit, mask, new + kept)
+            if len(slopes):
+                by_new = (1 - keep) * (1 - new * new)
+                by_hidden = by_new * reset
+                by_reset = by_hidden * load(hidden_sums[row], 2 * size + unit, mask) * (1 - reset)
+                for part, slope in enumerate(
+                    (by_reset, kept * (1 - keep), by_new, by_hidden, keep)
+                ):
+                    store(slopes[row], part * size + unit, mask, slope)
+
+
+@lean_kernel
+def _go_back(
+    from_input: Any,
+    from_hidden: Any,
+    slopes: np.ndarray,
+    gradient: np.ndarray,
+    to_input: Any,
+    to_hidden: Any,
+) -> None:
+    (batch, groups, size), bf16, to_state = gradient.shape, slopes.itemsize == 2, to_hidden[0]
+    sums, hidden_sums = scratch(ROWS, padded(3 * size)), scratch(ROWS, padded(3 * size))
+    for group in range(groups):
+        own = group % to_state.shape[1]
+        for start in range(0, batch, ROWS):
+            count = min(ROWS, batch - start)
+            for row in range(count):
+                line = slopes[group, start + row]
+                for unit in range(0, size, LANES):
+                    mask = first(size - unit, LANES)
+                    outer = load(gradient[start + row, group], unit, mask)
+                    for gate in range(2):
+                        part = outer * load(line, gate * size + unit, mask)
+                        store(sums[row], gate * size + unit, mask, part)
+                        store(hidden_sums[row], gate * size + unit, mask, part)
+                    new = 2 * size + unit
+                    store(sums[row], new, mask, outer * load(line, new, mask))
+                    store(hidden_sums[row], new, mask, outer * load(line, new + size, mask))
+                    kept = outer * load(line, new + 2 * size, mask)
+                    add_to(to_state[start + row, own], unit, mask, kept)
+            add_gradients(from_input, group, start, sums[:count, : 3 * size], to_input, bf16)
+            add_gradients(
+                from_hidden, group, start, hidden_sums[:count, : 3 * size], to_hidden, bf16
+            )

@@ -6,7 +6,7 @@ indexed as if flat, from their first element. An int16 array holds the bits of b
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
@@ -87,18 +87,24 @@ def load(typing_context: Any, array: Any, index: Any, mask: Any) -> Any:
     return _Lanes(width)(array, types.intp, mask), generate
 
 
+def _bfloat_bits(builder: Any, lanes: Any) -> Any:
+    """In the low half of each word. It rounds to the nearest, and ties to even."""
+    width = lanes.type.count
+    sixteen = _all(_WORD, width, 16)
+    bits = builder.bitcast(lanes, sixteen.type)
+    odd = builder.and_(builder.lshr(bits, sixteen), _all(_WORD, width, 1))
+    return builder.lshr(builder.add(builder.add(bits, odd), _all(_WORD, width, 0x7FFF)), sixteen)
+
+
 @_intrinsic
 def store(typing_context: Any, array: Any, index: Any, mask: Any, lanes: Any) -> Any:
     width = mask.width
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer, stored, name = _locate(context, builder, array, width, values)
-        result, sixteen = values[3], _all(_WORD, width, 16)
-        if stored.element == _HALF:  # Rounds to the nearest, and ties to even.
-            bits = builder.bitcast(result, sixteen.type)
-            odd = builder.and_(builder.lshr(bits, sixteen), _all(_WORD, width, 1))
-            bits = builder.add(builder.add(bits, odd), _all(_WORD, width, 0x7FFF))
-            result = builder.trunc(builder.lshr(bits, sixteen), stored)
+        result = values[3]
+        if stored.element == _HALF:
+            result = builder.trunc(_bfloat_bits(builder, result), stored)
         _call(builder, f"masked.store.{name}", ir.VoidType(), result, pointer, _WORD(2), values[2])
 
     return types.void(array, types.intp, mask, lanes), generate
@@ -183,6 +189,77 @@ def _reduction(name: str, *start: Any) -> Any:
 
 
 total, largest = _reduction("fadd", _FLOAT(-0.0)), _reduction("fmax")
+
+
+@_lane_by_lane
+def pair(builder: Any, low: Any, high: Any) -> Any:
+    """Two bfloat16 numbers in the room of each float."""
+    upper = builder.shl(_bfloat_bits(builder, high), _all(_WORD, low.type.count, 16))
+    return builder.bitcast(builder.or_(upper, _bfloat_bits(builder, low)), low.type)
+
+
+class _Bfloat(ir.Type):
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+_BFLOAT = _Bfloat()
+
+
+@_intrinsic
+def add_pair_products(typing_context: Any, sums: Any, factor: Any, pairs: Any) -> Any:
+    """Adds the dot product of one `pair` with each of `pairs`."""
+
+    def natively(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        halves, name = ir.VectorType(_BFLOAT, 2 * LANES), "x86.avx512bf16.dpbf16ps.512"
+        factors, parts = builder.bitcast(_repeat(builder, values[1], LANES), halves), []
+        for start in range(0, sums.width, LANES):
+            old, other = (_pick(builder, v, v, range(start, start + LANES)) for v in values[::2])
+            other = builder.bitcast(other, halves)
+            parts.append(_call(builder, name, old.type, old, factors, other))
+        while len(parts) > 1:
+            both = range(2 * parts[0].type.count)
+            parts = [_pick(builder, parts[i], parts[i + 1], both) for i in range(0, len(parts), 2)]
+        return parts[0]
+
+    def in_float32(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result, sixteen = values[0], _all(_WORD, sums.width, 16)
+        factors = _repeat(builder, values[1], sums.width), values[2]
+        words = [builder.bitcast(each, sixteen.type) for each in factors]
+        for halves in ([builder.lshr(each, sixteen) for each in words], words):
+            numbers = (builder.bitcast(builder.shl(each, sixteen), sums.vector) for each in halves)
+            result = builder.fadd(result, builder.fmul(*numbers))
+        return result
+
+    def generate(context: Any, *arguments: Any) -> Any:
+        features = context.codegen().magic_tuple()[2]
+        return (natively if "+avx512bf16" in features else in_float32)(context, *arguments)
+
+    return sums(sums, types.float32, pairs), generate
+
+
+def _pick(builder: Any, low: Any, high: Any, lanes: Sequence[int]) -> Any:
+    """Those lanes of the two, side by side."""
+    return builder.shuffle_vector(low, high, ir.VectorType(_WORD, len(lanes))(list(lanes)))
+
+
+@_intrinsic
+def transposed(typing_context: Any, square: Any) -> Any:
+    """A tuple of `LANES` rows. Each round interleaves its upper half with its lower half."""
+    half = LANES // 2
+    pairs = [lane + side for lane in range(LANES) for side in (0, LANES)]
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, values[0])
+        for _ in range(half.bit_length()):
+            rows = [
+                _pick(builder, upper, lower, order)
+                for upper, lower in zip(rows[:half], rows[half:], strict=True)
+                for order in (pairs[:LANES], pairs[LANES:])
+            ]
+        return context.make_tuple(builder, square, rows)
+
+    return square(square), generate
 
 
 @_intrinsic

@@ -11,7 +11,7 @@ _HAS_MASKS = bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 def suits(tensor: Tensor) -> bool:
     """Whether the kernels that need AVX-512's masks are the faster way for this tensor."""
-    readable = tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
+    readable = tensor.is_cpu and tensor.dtype == torch.float32
     return _HAS_MASKS and readable and not torch.compiler.is_compiling()
 
 
@@ -22,6 +22,8 @@ def array(tensor: Tensor) -> np.ndarray:
 
 
 class _NoContext:
+    needs_input_grad = ()
+
     def save_for_backward(self, *tensors: Tensor) -> None:
         pass
 
