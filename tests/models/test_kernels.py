@@ -1,15 +1,21 @@
 """Each kernel, with its gradients, against the torch operations that it stands for."""
 
 import itertools
+import weakref
+from dataclasses import replace
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from onpolicy.models.cores import make_core
 from onpolicy.models.cores.cells import GruCells
 from onpolicy.models.kernels import attention, centring, choice, linear, tensors
+from onpolicy.scripts.common import compose
+from tests.helpers import CORES
 
+BASELINE = compose(["arch=baseline"]).arch
 sizes = st.integers(1, 9) | st.integers(1, 140)
 dtypes = st.sampled_from([torch.float32, torch.bfloat16])
 
@@ -99,6 +105,29 @@ def test_gru(batch, width, size, groups, dtype, saturated):
     terms = leaf(batch, groups[1], width), leaf(batch, groups[1], size), *cells.parameters()
     tolerance = 2 * close_in(dtype)
     assert_both_ways_agree(lambda *terms: cells(*terms[:2]), *terms, tolerance=tolerance)
+
+
+@given(st.integers(1, 6), st.integers(1, 80), st.integers(1, 40), st.sampled_from([0, 0.3, 1]))
+def test_the_plain_core_unrolls_alike_with_and_without_its_kernel(length, batch, size, resets):
+    core = make_core(replace(BASELINE, hidden_size=size, input_size=3), (2, 2), 3)
+    starts = torch.rand(length, batch) < resets
+
+    def unroll(inputs, state, *weights):
+        return core.unroll(inputs, starts, state)[0]
+
+    terms = leaf(length, batch, 1, 3), leaf(batch, 1, size), *core.cells.parameters()
+    assert_both_ways_agree(unroll, *terms, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("arch", CORES)
+def test_a_graph_is_freed_with_its_outputs(arch):
+    core = make_core(compose([f"arch={arch}"]).arch, (2, 2), 3)
+    inputs = core.embed(leaf(6, 4, 3)).unflatten(0, (3, 2))
+    states, _ = core.unroll(inputs, torch.zeros(3, 2).bool(), leaf(2, *core.state_shape))
+    states.sum().backward()
+    watched = weakref.ref(inputs.untyped_storage())
+    del inputs, states
+    assert watched() is None
 
 
 def test_sizes_past_the_kernels_room_go_to_torch():

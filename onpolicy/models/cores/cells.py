@@ -47,16 +47,21 @@ class GruCells(Cells):
     gates, parts = 3, 1
 
     def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
-        if gru.takes(inputs, self.from_input.weight, state):
-            return gru.Step.run(
-                self.from_input.product_type,
-                *(inputs, self.from_input.weight, self.from_input.bias),
-                *(state, self.from_hidden.weight, self.from_hidden.bias),
-            )
+        if self.has_kernel(inputs, state):
+            return self.run_kernel(inputs, state)
         input_reset, input_keep, input_new = self.from_input(inputs).chunk(3, -1)
         hidden_reset, hidden_keep, hidden_new = self.from_hidden(state).chunk(3, -1)
         new = torch.addcmul(input_new, (input_reset + hidden_reset).sigmoid(), hidden_new).tanh()
         return torch.lerp(new, state, (input_keep + hidden_keep).sigmoid())
+
+    def has_kernel(self, inputs: Tensor, state: Tensor) -> bool:
+        return gru.takes(inputs, self.from_input.weight, state)
+
+    def run_kernel(self, inputs: Tensor, state: Tensor, starts: Tensor | None = None) -> Tensor:
+        """One step or, given `starts`, a sequence whose episodes start from zero."""
+        first, second = self.from_input, self.from_hidden
+        terms = inputs, first.weight, first.bias, state, second.weight, second.bias
+        return gru.Steps.run(first.product_type, starts, *terms)
 
 
 class LstmCells(Cells):

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from onpolicy.config import PlainArch
 from onpolicy.models.cores.base import Core
+from onpolicy.models.cores.cells import GruCells
 from onpolicy.models.kernels.centring import centre
 from onpolicy.models.layers import RELU_GAIN, orthogonal
 from onpolicy.models.reuse import from_weights
@@ -39,3 +40,11 @@ class Plain(Core):
         self, inputs: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         return self.cells(inputs, state), state.new_empty(len(state), 1, 0)
+
+    def unroll(
+        self, inputs: Tensor, starts: Tensor, state: Tensor, routing: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """As one node of the graph where it can be, which saves each step's bookkeeping."""
+        if not (isinstance(self.cells, GruCells) and self.cells.has_kernel(inputs[0], state)):
+            return super().unroll(inputs, starts, state, routing)
+        return self.cells.run_kernel(inputs, state, starts), state.new_empty(*starts.shape, 1, 0)

@@ -1,4 +1,4 @@
-"""A step of GRU cells in groups: their products and gates together, a block of rows at a time."""
+"""GRU cells in groups: their products and gates together, a block of rows at a time."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _SLOPES = 5  # of the new state, by: the gates' three inputs, the hidden product
 
 
 def takes(inputs: Tensor, weight: Tensor, state: Tensor) -> bool:
-    """Whether `Step` can take these, and is the faster way."""
+    """Whether `Steps` can take these, and is the faster way."""
     groups, gates, width = weight.shape
     batch, size = len(state), gates // 3
     return (
@@ -28,48 +28,75 @@ def takes(inputs: Tensor, weight: Tensor, state: Tensor) -> bool:
     )
 
 
-class Step(Function):
-    """The terms are the inputs with their weight and bias, then the state with its own.
+class Steps(Function):
+    """The states after `inputs[time, batch, group, input]`. Where `starts` is set, 0 goes in.
 
-    `dtype` is that of the products' factors.
+    The terms are the inputs with their weight and bias, then the state with its own. `dtype` is
+    that of the products' factors. Without `starts`, there is one step and no time axis.
     """
 
     @staticmethod
-    def forward(context: Any, dtype: torch.dtype, *terms: Tensor) -> Tensor:
+    def forward(context: Any, dtype: torch.dtype, starts: Tensor | None, *terms: Tensor) -> Tensor:
         context.save_for_backward(*terms)
         inputs, weight, bias, state, hidden_weight, hidden_bias = map(array, terms)
         batch, (groups, _, size) = len(state), hidden_weight.shape
+        result = torch.empty(*inputs.shape[:-2], groups, size)
+        inputs, after = _by_time(inputs), _by_time(result.numpy())
         rows = batch * any(context.needs_input_grad)
-        context.arrays = (
-            (inputs, weight, bias.reshape(groups, 1, -1)),
-            (state, hidden_weight, hidden_bias.reshape(groups, 1, -1)),
-            array(torch.empty(groups, rows, _SLOPES * size, dtype=dtype)),
+        slopes = array(torch.empty(len(inputs), groups, rows, _SLOPES * size, dtype=dtype))
+        bias, hidden_bias = bias.reshape(groups, 1, -1), hidden_bias.reshape(groups, 1, -1)
+        room = room_to_turn(weight), room_to_turn(hidden_weight)
+        context.resets = (
+            [None] if starts is None else [n if n.any() else None for n in starts.numpy()]
         )
-        result = torch.empty(batch, groups, size)
-        turned = room_to_turn(weight), room_to_turn(hidden_weight)
-        _advance(*context.arrays, turned, result.numpy())
+        context.steps = []
+        for time, reset in enumerate(context.resets):
+            if reset is not None:
+                state = np.where(reset[:, None, None], np.float32(0), state)
+            step = (inputs[time], weight, bias), (state, hidden_weight, hidden_bias), slopes[time]
+            _advance(*step, room, time == 0, after[time])
+            context.steps.append(step)
+            if starts is not None:  # A view of the result would keep the graph alive for ever.
+                state = after[time].copy()
         return result
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         results = [torch.zeros(term.shape) for term in context.saved_tensors]
-        like = (*context.arrays[0], *context.arrays[1])
-        arrays = tuple(a.numpy().reshape(b.shape) for a, b in zip(results, like, strict=True))
-        _go_back(*context.arrays, array(gradient), arrays[:3], arrays[3:])
-        return None, *results
+        to_inputs, weight, bias, to_first, hidden_weight, hidden_bias = map(array, results)
+        bias, hidden_bias = (each.reshape(len(weight), 1, -1) for each in (bias, hidden_bias))
+        own, carried = _by_time(array(gradient)), None
+        for time, reset in reversed(list(enumerate(context.resets))):
+            outer = own[time] if carried is None else own[time] + carried
+            carried = np.zeros_like(outer) if time else to_first
+            to_input = _by_time(to_inputs)[time], weight, bias
+            _go_back(*context.steps[time], outer, to_input, (carried, hidden_weight, hidden_bias))
+            if reset is not None:
+                carried[reset] = 0
+        return None, None, *results
+
+
+def _by_time(steps: np.ndarray) -> np.ndarray:
+    return steps if steps.ndim == 4 else steps[None]
 
 
 @lean_kernel
 def _advance(
-    from_input: Any, from_hidden: Any, slopes: np.ndarray, room: Any, result: np.ndarray
+    from_input: Any,
+    from_hidden: Any,
+    slopes: np.ndarray,
+    room: Any,
+    first_step: bool,
+    result: np.ndarray,
 ) -> None:
     (inputs, weight, bias), (state, hidden_weight, hidden_bias) = from_input, from_hidden
     (batch, groups, size), bf16 = result.shape, slopes.itemsize == 2
     (turned, hidden_turned), width = room, padded(3 * size)
     sums, hidden_sums = scratch(ROWS, width), scratch(ROWS, width)
     for group in range(groups):
-        transpose(weight[group], turned)
-        transpose(hidden_weight[group], hidden_turned)
+        if first_step or groups > 1:
+            transpose(weight[group], turned)
+            transpose(hidden_weight[group], hidden_turned)
         for start in range(0, batch, ROWS):
             rows, count = slice(start, start + ROWS), min(ROWS, batch - start)
             given, old = inputs[rows, group % inputs.shape[1]], state[rows, group % state.shape[1]]

@@ -88,12 +88,9 @@ def load(typing_context: Any, array: Any, index: Any, mask: Any) -> Any:
 
 
 def _bfloat_bits(builder: Any, lanes: Any) -> Any:
-    """In the low half of each word. It rounds to the nearest, and ties to even."""
-    width = lanes.type.count
-    sixteen = _all(_WORD, width, 16)
-    bits = builder.bitcast(lanes, sixteen.type)
-    odd = builder.and_(builder.lshr(bits, sixteen), _all(_WORD, width, 1))
-    return builder.lshr(builder.add(builder.add(bits, odd), _all(_WORD, width, 0x7FFF)), sixteen)
+    """In the low half of each word. It rounds to the nearest, and ties away from zero."""
+    half, sixteen = (_all(_WORD, lanes.type.count, number) for number in (0x8000, 16))
+    return builder.lshr(builder.add(builder.bitcast(lanes, half.type), half), sixteen)
 
 
 @_intrinsic
