@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -93,10 +94,10 @@ def _architectures(substrates: Sequence[str]) -> Iterator[Row]:
 
     for substrate in substrates or _PAPERS[1:2]:
         work = [f"env.substrate={substrate}", "total_steps=12288", *_ONE_CORE]
-        baseline, *others = (
-            1e6 / training_rate(compose([*work, f"arch={arch}"]))
-            for arch in ("baseline", "rim", "scoff")
-        )
+        configs = [compose([*work, f"arch={arch}"]) for arch in ("baseline", "rim", "scoff")]
+        # In turns, so that a machine whose speed drifts treats them alike.
+        rounds = [[1e6 / training_rate(config) for config in configs] for _ in range(3)]
+        baseline, *others = map(statistics.mean, zip(*rounds, strict=True))
         for arch, cost in zip(("rim", "scoff"), others, strict=True):
             yield Row(f"default {arch}", substrate, cost, "CPU-µs/step", "baseline", baseline)
 

@@ -193,5 +193,5 @@ def _positions_back(
         _to_scores(terms, rivals, turned, gradient[n], room)
         multiply(to_scores, positions, to_queries[n])
         multiply(to_scores.T, queries[n], to_normed)
-        multiply_onto(to_normed, weights[n].T, gradient[n], to_normed)
+        multiply_onto(to_normed, weights[n].T, gradient[n], to_normed, False)
         rows.layer_norm_back(positions, moments, to_normed, to_features[n])

@@ -22,6 +22,9 @@ from onpolicy.models.kernels.lanes import (
 # Past these, torch's blocking and threads win. They also keep a kernel's stack under 2 MB.
 MAX_SIDE, MAX_SCRATCH = 1024, 2**17
 _MATRIX = types.float32[:, ::1]
+_called = numba.njit(forceinline=False, error_model="numpy", _nrt=False)
+# Compiled by itself, a wrapper would compile all that it calls again, for each set of layouts.
+_pasted = numba.njit(inline="always")
 
 
 @extending.intrinsic
@@ -43,15 +46,16 @@ def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
-@inline
+@_pasted
 def multiply(left: np.ndarray, right: np.ndarray, result: np.ndarray) -> None:
     """As many rows and columns of the product as `result` has. Only `left` may be a `.T`."""
-    multiply_onto(result[:0], left, right, result)
+    terms = _strided(result[:0]), _strided(left), _strided(right), _strided(result)
+    _by_blocks(terms, np.bool_(False))
 
 
-@inline
+@_pasted
 def multiply_onto(
-    base: np.ndarray, left: np.ndarray, right: np.ndarray, result: np.ndarray, bf16: bool = False
+    base: np.ndarray, left: np.ndarray, right: np.ndarray, result: np.ndarray, bf16: bool
 ) -> None:
     """The same, plus `base`, which may be the result, one row for all, or no rows.
 
@@ -70,7 +74,6 @@ def _strided(typing_context: Any, matrix: Any) -> Any:
     return matrix.copy(layout="A")(matrix), lambda context, builder, signature, values: values[0]
 
 
-_called = numba.njit(forceinline=False, error_model="numpy", _nrt=False)
 _TWO, _FOUR = 2 * LANES, 4 * LANES
 
 
@@ -110,7 +113,7 @@ def _pair_up(low: np.ndarray, high: np.ndarray, result: np.ndarray) -> None:
 @_called
 def _by_blocks(terms: Any, paired: bool) -> None:
     """Lanes are fast only in powers of two, so three or five registers are a body and a tail."""
-    column, result, no_tail = 0, terms[3], (0, first(0, LANES))
+    column, result, no_tail = np.intp(0), terms[3], (np.intp(0), first(0, LANES))
     while column < result.shape[1]:
         rest = result.shape[1] - column
         if rest <= LANES:
@@ -188,7 +191,7 @@ def _add_pairs(sums: Any, factor: float, line: Any) -> tuple[Any, Any]:
     return add_pair_products(sums[0], factor, line[0]), add_pair_products(sums[1], factor, line[1])
 
 
-@inline
+@_pasted
 def transpose(matrix: np.ndarray, result: np.ndarray) -> None:
     """Both sides of `result` must be `padded`. The padding gets copies of the last row, or 0."""
     _by_squares(_strided(matrix), result)
