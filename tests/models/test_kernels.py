@@ -57,10 +57,10 @@ def test_terms_that_do_not_match_are_refused():
         GruCells(2, 4, 5)(leaf(3, 2, 4), leaf(3, 2, 6))
 
 
-@given(st.integers(1, 9), st.integers(1, 40), sizes, sizes, st.sampled_from([0.3, 5]))
-def test_attend(readers, sources, key, value, scale):
-    terms = leaf(3, readers, key, scale=scale), leaf(3, sources, key + value)
-    assert_both_ways_agree(attention.attend, *terms, tolerance=1e-4)
+@given(st.integers(1, 40), sizes, sizes, st.sampled_from([0.3, 2]))
+def test_attend(slots, key, value, scale):
+    terms = leaf(3, slots, 2 * key + value, scale=scale)
+    assert_both_ways_agree(attention.attend, terms, key, tolerance=1e-4)
 
 
 @given(st.integers(1, 7), st.integers(1, 3), sizes, st.integers(3, 70), dtypes, st.booleans())
@@ -134,7 +134,7 @@ def test_sizes_past_the_kernels_room_go_to_torch():
     outputs = [
         linear.group_linear(leaf(2, 1, 2000), leaf(1, 2000, 2000)),
         GruCells(1, 4, 600)(leaf(2, 1, 4), leaf(2, 1, 600)),
-        attention.attend(leaf(1, 2, 4), leaf(1, 10**6, 8)),
+        attention.attend(leaf(1, 2, 10**6), 4),
         attention.attend_to_positions(leaf(1, 2, 1, 8), leaf(1, 10**6, 4), leaf(10**6, 4), True)[0],
     ]
     for output in outputs:
@@ -149,9 +149,9 @@ def test_one_gru_serves_many_slots():
 
 
 def test_a_nan_is_never_hidden():
-    sources = torch.zeros(1, 3, 2)
-    sources[0, 1, 0] = torch.nan
-    assert attention.attend(torch.ones(1, 2, 1), sources).isnan().all()
+    terms = torch.ones(1, 3, 3)
+    terms[0, 1, 1] = torch.nan
+    assert attention.attend(terms, 1).isnan().all()
     for gate, dtype in itertools.product(range(3), (torch.float32, torch.bfloat16)):
         cells = GruCells(1, 1, 1).requires_grad_(False)
         cells.from_input.product_type = dtype

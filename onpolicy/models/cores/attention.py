@@ -58,19 +58,25 @@ class Communication(nn.Module):
 
     @from_weights
     def _maps(self) -> list[tuple[Tensor, Tensor]]:
-        """Weights and biases: for the scaled queries, and for keys and values side by side."""
+        """Weights and biases: for scaled queries, for keys beside values, and for all three."""
         query, value, (groups, size, _) = self.query, self.value, self.key.weight.shape
         assert query.bias is not None
         assert value.bias is not None
-        bias = nn.functional.pad(value.bias.view(groups, -1), (size, 0)).flatten()
-        return [
-            (query.weight / math.sqrt(size), query.bias / math.sqrt(size)),
-            (torch.cat([self.key.weight, value.weight], 1), bias),
-        ]
+        ask = query.weight / math.sqrt(size), query.bias.view(groups, -1) / math.sqrt(size)
+        offer = (
+            torch.cat([self.key.weight, value.weight], 1),
+            nn.functional.pad(value.bias.view(groups, -1), (size, 0)),
+        )
+        both = torch.cat([ask[0], offer[0]], 1), torch.cat([ask[1], offer[1]], 1)
+        return [(weight, bias.flatten()) for weight, bias in (ask, offer, both)]
 
     def forward(self, readers: Tensor, sources: Tensor) -> Tensor:
-        ask, offer = self._maps()
-        return attend(group_linear(readers, *ask), group_linear(sources, *offer))
+        ask, offer, both = self._maps()
+        if readers is sources:
+            terms = group_linear(readers, *both)
+        else:
+            terms = torch.cat([group_linear(readers, *ask), group_linear(sources, *offer)], 2)
+        return attend(terms, self.key.weight.shape[1])
 
 
 class AttentionCore(Core):

@@ -29,7 +29,7 @@ class Rim(AttentionCore):
 
         # The k units that attend least to the null element are active.
         if routing is None:
-            on_null = weights[..., -1:].mean(2)
+            on_null = weights[..., -1:].contiguous().sum(2)
             winners = on_null.topk(self.top_k, dim=1, largest=False).indices
             routing = torch.zeros_like(on_null).scatter_(1, winners, 1.0)
 

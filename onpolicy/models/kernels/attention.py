@@ -21,11 +21,11 @@ from onpolicy.models.kernels.matrices import (
 from onpolicy.models.kernels.tensors import Function, array, suits
 
 
-def attend(queries: Tensor, sources: Tensor) -> Tensor:
-    """`[batch, query, key]` and `[batch, source, key then value]` to `[batch, query, value]`."""
-    if _suits(queries, *sources.shape[1:]):
-        return Attend.run(queries, sources)
-    keys, values = sources.tensor_split([queries.shape[-1]], -1)
+def attend(terms: Tensor, size: int) -> Tensor:
+    """What each slot reads from all, given `[batch, slot, query, key and value side by side]`."""
+    if _suits(terms, *terms.shape[1:]):
+        return Attend.run(terms, size)
+    queries, keys, values = terms.tensor_split([size, 2 * size], -1)
     return (queries @ keys.mT).softmax(-1) @ values
 
 
@@ -64,20 +64,19 @@ def _by_query(tensor: Tensor) -> np.ndarray:
 
 class Attend(Function):
     @staticmethod
-    def forward(context: Any, queries: Tensor, sources: Tensor) -> Tensor:
-        (batch, readers, size), (_, count, width) = queries.shape, sources.shape
-        context.save_for_backward(queries, sources)
-        weights = np.empty((batch, readers, padded(count)), np.float32)
-        context.arrays = array(queries), array(sources), weights
-        result = torch.empty(batch, readers, width - size)
+    def forward(context: Any, terms: Tensor, size: int) -> Tensor:
+        batch, slots, width = terms.shape
+        context.save_for_backward(terms)
+        context.arrays = array(terms), size, np.empty((batch, slots, padded(slots)), np.float32)
+        result = torch.empty(batch, slots, width - 2 * size)
         _attend(*context.arrays, result.numpy())
         return result
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        results = tuple(torch.empty(term.shape) for term in context.saved_tensors)
-        _attend_back(*context.arrays, array(gradient), *map(array, results))
-        return results
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        result = torch.empty(context.saved_tensors[0].shape)
+        _attend_back(*context.arrays, array(gradient), result.numpy())
+        return result, None
 
 
 class AttendToPositions(Function):
@@ -124,34 +123,26 @@ def _to_scores(
 
 
 @lean_kernel
-def _attend(
-    queries: np.ndarray, sources: np.ndarray, weights: np.ndarray, result: np.ndarray
-) -> None:
-    size = queries.shape[2]
+def _attend(terms: np.ndarray, size: int, weights: np.ndarray, result: np.ndarray) -> None:
+    queries, keys, values = terms[..., :size], terms[..., size : 2 * size], terms[..., 2 * size :]
     turned = scratch(padded(size), weights.shape[2])
-    for n in range(len(queries)):
-        terms = queries[n], sources[n, :, :size], sources[n, :, size:], weights[n]
-        _read(terms, 0, turned, result[n])
+    for n in range(len(terms)):
+        _read((queries[n], keys[n], values[n], weights[n]), 0, turned, result[n])
 
 
 @lean_kernel
 def _attend_back(
-    queries: np.ndarray,
-    sources: np.ndarray,
-    weights: np.ndarray,
-    gradient: np.ndarray,
-    to_queries: np.ndarray,
-    to_sources: np.ndarray,
+    terms: np.ndarray, size: int, weights: np.ndarray, gradient: np.ndarray, result: np.ndarray
 ) -> None:
-    (batch, readers, count), size = weights.shape, queries.shape[2]
-    turned, room = scratch(padded(gradient.shape[2]), count), scratch(readers, count)
-    to_scores = room[:, : sources.shape[1]]
+    queries, keys, values = terms[..., :size], terms[..., size : 2 * size], terms[..., 2 * size :]
+    batch, slots, count = weights.shape
+    turned, room = scratch(padded(gradient.shape[2]), count), scratch(slots, count)
+    to_scores = room[:, :slots]
     for n in range(batch):
-        terms = queries[n], sources[n, :, :size], sources[n, :, size:], weights[n]
-        _to_scores(terms, 0, turned, gradient[n], room)
-        multiply(to_scores, sources[n], to_queries[n])
-        multiply(to_scores.T, queries[n], to_sources[n, :, :size])
-        multiply(weights[n].T, gradient[n], to_sources[n, :, size:])
+        _to_scores((queries[n], keys[n], values[n], weights[n]), 0, turned, gradient[n], room)
+        multiply(to_scores, keys[n], result[n, :, :size])
+        multiply(to_scores.T, queries[n], result[n, :, size : 2 * size])
+        multiply(weights[n].T, gradient[n], result[n, :, 2 * size :])
 
 
 @inline

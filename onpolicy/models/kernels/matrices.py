@@ -113,7 +113,8 @@ def _pair_up(low: np.ndarray, high: np.ndarray, result: np.ndarray) -> None:
 @_called
 def _by_blocks(terms: Any, paired: bool) -> None:
     """Lanes are fast only in powers of two, so three or five registers are a body and a tail."""
-    column, result, no_tail = np.intp(0), terms[3], (np.intp(0), first(0, LANES))
+    # The literal 0 keeps blocks without a tail apart. Merged with the rest, they are 3x slower.
+    column, result, no_tail = np.intp(0), terms[3], (0, first(0, LANES))
     while column < result.shape[1]:
         rest = result.shape[1] - column
         if rest <= LANES:
