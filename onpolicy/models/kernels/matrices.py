@@ -19,7 +19,7 @@ from onpolicy.models.kernels.lanes import (
     zeros,
 )
 
-# Past these, torch's blocking and threads win. They also keep a kernel's stack under 2 MB.
+# Past these, torch's blocking and threads win. They also hold a kernel's stack to about 2 MB.
 MAX_SIDE, MAX_SCRATCH = 1024, 2**17
 _MATRIX = types.float32[:, ::1]
 _called = numba.njit(forceinline=False, error_model="numpy", _nrt=False)
