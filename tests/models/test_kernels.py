@@ -103,7 +103,7 @@ def test_gru(batch, width, size, groups, dtype, saturated):
         layer.product_type = dtype
         torch.nn.init.normal_(layer.bias, std=100 if saturated and dtype == torch.float32 else 1)
     terms = leaf(batch, groups[1], width), leaf(batch, groups[1], size), *cells.parameters()
-    tolerance = 2 * close_in(dtype)
+    tolerance = max(2 * close_in(dtype), 2e-3 * saturated)  # Large terms that cancel lose digits.
     assert_both_ways_agree(lambda *terms: cells(*terms[:2]), *terms, tolerance=tolerance)
 
 
