@@ -101,9 +101,9 @@ def test_gru(batch, width, size, groups, dtype, saturated):
     cells = GruCells(groups[0], width, size)
     for layer in (cells.from_input, cells.from_hidden):
         layer.product_type = dtype
-        torch.nn.init.normal_(layer.bias, std=100 if saturated and dtype == torch.float32 else 1)
+        torch.nn.init.normal_(layer.bias, std=100 if saturated and layer is cells.from_input else 1)
     terms = leaf(batch, groups[1], width), leaf(batch, groups[1], size), *cells.parameters()
-    tolerance = max(2 * close_in(dtype), 2e-3 * saturated)  # Large terms that cancel lose digits.
+    tolerance = 2 * close_in(dtype)
     assert_both_ways_agree(lambda *terms: cells(*terms[:2]), *terms, tolerance=tolerance)
 
 
