@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from onpolicy.models.cores import make_core
+from onpolicy.models.cores.plain import Plain
 from onpolicy.scripts.common import compose
 from tests.helpers import CELLS, CORES
 
@@ -153,6 +154,17 @@ def test_the_plain_core_is_torchs_cell(kind):
     expected = [cell(core, 0, x, s[0])[None] for x, s in zip(inputs, state, strict=True)]
     ours = core.step(core.embed(features), state)[0]
     assert_same_with_gradients(core, state, ours, torch.stack(expected))
+
+
+def test_a_subclass_of_the_plain_core_is_unrolled_with_its_own_step():
+    class Counting(Plain):
+        def step(self, inputs, state, routing=None):
+            return state + 1, super().step(inputs, state)[1]
+
+    core = Counting(compose(["arch=baseline"]).arch, (2, 3), CHANNELS)
+    inputs = torch.stack([random_step(core)[0] for _ in range(3)])
+    states, _ = core.unroll(inputs, torch.zeros(3, 4).bool(), core.initial_state(4))
+    assert states.mean((1, 2, 3)).tolist() == [1, 2, 3]
 
 
 def test_scoffs_noise_is_gumbel_and_its_files_start_apart():

@@ -45,6 +45,8 @@ class Plain(Core):
         self, inputs: Tensor, starts: Tensor, state: Tensor, routing: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """As one node of the graph where it can be, which saves each step's bookkeeping."""
-        if not (isinstance(self.cells, GruCells) and self.cells.has_kernel(inputs[0], state)):
+        cells = self.cells
+        unchanged = type(self) is Plain and "step" not in vars(self)  # The kernel skips `step`.
+        if not (unchanged and type(cells) is GruCells and cells.has_kernel(inputs[0], state)):
             return super().unroll(inputs, starts, state, routing)
-        return self.cells.run_kernel(inputs, state, starts), state.new_empty(*starts.shape, 1, 0)
+        return cells.run_kernel(inputs, state, starts), state.new_empty(*starts.shape, 1, 0)
