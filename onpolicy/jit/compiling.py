@@ -54,7 +54,7 @@ def compile_for(struct: type, signatures: Mapping[Callable[..., Any], Any]) -> l
         ]
 
 
-def kernel(function: Callable[..., Any], signature: Any = None, **options: Any) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """A function on arrays that Python calls. It is compiled for each new set of types, and cached.
 
     All the code that it reaches must lie in its own folder.
@@ -63,9 +63,6 @@ def kernel(function: Callable[..., Any], signature: Any = None, **options: Any) 
     with _caching_in(folder):
         dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
     dispatcher.compile = _lock(folder)(dispatcher.compile)
-    if signature:
-        dispatcher.compile(signature)
-        dispatcher.disable_compile()
     return dispatcher
 
 

@@ -45,7 +45,8 @@ def leaf(*shape, dtype=torch.float32, scale=1.0):
 def test_group_linear(groups, batch, width, outputs, biased, stride, dtype):
     terms = leaf(batch, groups, width, stride)[..., 0], leaf(groups, outputs, width)
     bias = leaf(groups * outputs) if biased else None
-    assert_both_ways_agree(linear.group_linear, *terms, bias, dtype, tolerance=2 * close_in(dtype))
+    tolerance = 1e-5 if dtype == torch.float32 else 2e-2
+    assert_both_ways_agree(linear.group_linear, *terms, bias, dtype, tolerance=tolerance)
 
 
 def test_terms_that_do_not_match_are_refused():
@@ -93,7 +94,7 @@ def test_centre(positions, channels, dtype):
 
 
 def close_in(dtype):
-    return 1e-4 if dtype == torch.float32 else 1e-2
+    return 2e-5 if dtype == torch.float32 else 1e-2
 
 
 @given(sizes, sizes, sizes, st.sampled_from([(1, 1), (3, 3), (3, 1)]), dtypes, st.booleans())

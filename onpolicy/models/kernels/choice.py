@@ -9,11 +9,9 @@ from torch import Tensor
 
 from onpolicy.jit.compiling import lean_kernel
 from onpolicy.models.kernels.lanes import LANES, first, load, store, zeros
-from onpolicy.models.kernels.matrices import scratch
+from onpolicy.models.kernels.matrices import MAX_SIDE, scratch
 from onpolicy.models.kernels.rows import dot, softmax_down, softmax_down_back
 from onpolicy.models.kernels.tensors import Function, array, suits
-
-_MAX_OPTIONS = 1024  # for the kernel, whose logits are on the stack
 
 
 def choose(queries: Tensor, options: Tensor, routing: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -22,7 +20,7 @@ def choose(queries: Tensor, options: Tensor, routing: Tensor | None) -> tuple[Te
     An option's key is its first numbers. The routing is the one-hot choice, then the noise behind
     it, and is drawn unless it is given.
     """
-    if suits(options) and options.shape[-2] <= _MAX_OPTIONS:
+    if suits(options) and options.shape[-2] <= MAX_SIDE:
         if routing is None:
             logits = torch.empty(options.shape[:-1])
             _logits(*_flat(queries.detach(), options.detach(), logits))

@@ -56,7 +56,7 @@ class Steps(Function):
             step = (inputs[time], weight, bias), (state, hidden_weight, hidden_bias), slopes[time]
             _advance(*step, room, time == 0, after[time])
             context.steps.append(step)
-            if starts is not None:  # A view of the result would keep the graph alive for ever.
+            if starts is not None:  # A copy, since the caller may change the result in place.
                 state = after[time].copy()
         return result
 

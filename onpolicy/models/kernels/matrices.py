@@ -149,20 +149,12 @@ def _block(terms: Any, paired: bool, body: Any, tail: Any) -> None:
             end = len(base) - 1
             sum_a, sum_b = _get(base, min(a, end), columns), _get(base, min(b, end), columns)
             sum_c, sum_d = _get(base, min(c, end), columns), _get(base, min(d, end), columns)
-        if paired:
-            for index in range(left.shape[1]):
-                line = _get(right, index, columns)
-                sum_a = _add_pairs(sum_a, left[np.uintp(a), index], line)
-                sum_b = _add_pairs(sum_b, left[np.uintp(b), index], line)
-                sum_c = _add_pairs(sum_c, left[np.uintp(c), index], line)
-                sum_d = _add_pairs(sum_d, left[np.uintp(d), index], line)
-        else:
-            for index in range(left.shape[1]):
-                line = _get(right, index, columns)
-                sum_a = _add_product(sum_a, left[np.uintp(a), index], line)
-                sum_b = _add_product(sum_b, left[np.uintp(b), index], line)
-                sum_c = _add_product(sum_c, left[np.uintp(c), index], line)
-                sum_d = _add_product(sum_d, left[np.uintp(d), index], line)
+        for index in range(left.shape[1]):
+            line = _get(right, index, columns)
+            sum_a = _add_product(sum_a, left[np.uintp(a), index], line, paired)
+            sum_b = _add_product(sum_b, left[np.uintp(b), index], line, paired)
+            sum_c = _add_product(sum_c, left[np.uintp(c), index], line, paired)
+            sum_d = _add_product(sum_d, left[np.uintp(d), index], line, paired)
         _put(result, a, columns, sum_a)
         _put(result, b, columns, sum_b)
         _put(result, c, columns, sum_c)
@@ -183,13 +175,11 @@ def _put(matrix: np.ndarray, row: int, columns: Any, sums: Any) -> None:
 
 
 @inline
-def _add_product(sums: Any, factor: float, line: Any) -> tuple[Any, Any]:
-    return sums[0] + factor * line[0], sums[1] + factor * line[1]
-
-
-@inline
-def _add_pairs(sums: Any, factor: float, line: Any) -> tuple[Any, Any]:
-    return add_pair_products(sums[0], factor, line[0]), add_pair_products(sums[1], factor, line[1])
+def _add_product(sums: Any, factor: float, line: Any, paired: bool) -> tuple[Any, Any]:
+    (body, tail), (to_body, to_tail) = sums, line
+    if paired:
+        return add_pair_products(body, factor, to_body), add_pair_products(tail, factor, to_tail)
+    return body + factor * to_body, tail + factor * to_tail
 
 
 @_pasted
