@@ -26,12 +26,22 @@ def orthogonalize(matrices: Tensor) -> Tensor:
         square = x @ x.mT
         polynomial = torch.baddbmm(square, square, square, beta=-4.7750, alpha=2.0315)
         x = torch.baddbmm(x, polynomial, x, beta=3.4445)
-    return x
+    return x.to(matrices.dtype)
 
 
 def as_matrices(weight: Tensor) -> Tensor:
     """Views a linear layer's, a grouped layer's or a convolution's weights as a stack."""
     return weight if weight.dim() == 3 else weight.flatten(1)[None]
+
+
+def _deal_out(weights: Iterable[Tensor], ranks: int) -> dict[Tensor, int]:
+    """Gives each weight to the rank that will orthogonalise it, so that all have as much to do."""
+    costs = {weight: weight.numel() * min(as_matrices(weight).shape[1:]) for weight in weights}
+    loads, owners = [0] * ranks, {}
+    for weight in sorted(costs, key=costs.__getitem__, reverse=True):
+        owners[weight] = rank = loads.index(min(loads))
+        loads[rank] += costs[weight]
+    return owners
 
 
 class Optimizer:
@@ -50,6 +60,7 @@ class Optimizer:
             and min(as_matrices(weight).shape[1:]) >= _SHORTEST_SIDE
             and not name.startswith("head.")
         }
+        self._owners = _deal_out(self._momenta, self._ranks.count)
         first = self.parameters[0]
         self.lr = first.new_tensor(lr)  # As a tensor, it can change under a CUDA graph.
         self._adam = torch.optim.Adam(
@@ -79,13 +90,19 @@ class Optimizer:
 
     @torch.no_grad()
     def _step_muon(self) -> None:
+        directions = {}
         for weight, momentum in self._momenta.items():
-            if weight.grad is not None:
-                momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                direction = orthogonalize(as_matrices(weight.grad.lerp(momentum, _MOMENTUM)))
-                # With this factor, a step is about as large as Adam's (Liu et al. 2025).
-                size = 0.2 * max(direction.shape[1:]) ** 0.5
-                weight.addcmul_(direction.reshape(weight.shape), self.lr, value=-size)
+            if weight.grad is None:
+                continue
+            momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+            matrices = as_matrices(weight.grad.lerp(momentum, _MOMENTUM))
+            own = self._owners[weight] == self._ranks.rank
+            directions[weight] = orthogonalize(matrices) if own else torch.zeros_like(matrices)
+        self._ranks.add_up(list(directions.values()))
+        for weight, direction in directions.items():
+            # With this factor, a step is about as large as Adam's (Liu et al. 2025).
+            size = 0.2 * max(direction.shape[1:]) ** 0.5
+            weight.addcmul_(direction.reshape(weight.shape), self.lr, value=-size)
 
     def state_dict(self) -> dict[str, Any]:
         return {"adam": self._adam.state_dict()["state"], "muon": list(self._momenta.values())}

@@ -6,14 +6,9 @@ on a busy machine. Each rank plays its share of the envs, and the ranks average 
 
 import contextlib
 import dataclasses
-import datetime
+import functools
 import multiprocessing
-import os
-import signal
 import sys
-import tempfile
-import traceback
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -21,16 +16,14 @@ from torch import distributed
 
 from onpolicy.config import Config
 from onpolicy.envs.backends import make_env
-from onpolicy.errors import UserError
 from onpolicy.machine import share_cores, usable_cores
-from onpolicy.runner.data_parallel import join_ranks
+from onpolicy.runner.forking import forked_ranks
 from onpolicy.runner.hardware import check_memory, choose_hardware, torch_threads
 from onpolicy.runner.train import train
 from onpolicy.runs.checkpoint import load_checkpoint
 from onpolicy.runs.folder import CHECKPOINT, RunFolder
 
 _FEWEST_ENVS = 8  # With fewer on each rank, a further rank costs more than it saves.
-_PATIENCE = datetime.timedelta(days=1)  # The other ranks wait while the first one evaluates.
 
 
 def train_on_cores(config: Config, folder: RunFolder) -> dict[str, Any]:
@@ -47,7 +40,8 @@ def train_on_cores(config: Config, folder: RunFolder) -> dict[str, Any]:
     with share_cores(usable_cores()), contextlib.closing(make_env(config.env, config.seed)) as env:
         check_memory(config, env.spec, env.num_envs, torch.device("cpu"))
     config = dataclasses.replace(config, threads=1)
-    with share_cores(count), torch_threads(1), _other_ranks(config, count):
+    others = functools.partial(train, config, None)
+    with share_cores(count), torch_threads(1), forked_ranks(count, others):
         return train(config, folder)
 
 
@@ -72,54 +66,3 @@ def _can_fork_ranks(config: Config) -> bool:
         and not torch.cuda.is_initialized()
         and choose_hardware(config).device.type == "cpu"
     )
-
-
-@contextlib.contextmanager
-def _other_ranks(config: Config, count: int) -> Iterator[None]:
-    """Inside this, the process is rank 0, and the other ranks train beside it."""
-    context = multiprocessing.get_context("fork")
-    failures = context.SimpleQueue()
-    with contextlib.ExitStack() as exits:
-        meeting = os.path.join(exits.enter_context(tempfile.TemporaryDirectory()), "ranks")
-        others = [
-            context.Process(target=_serve, args=(config, meeting, rank, count, failures))
-            for rank in range(1, count)
-        ]
-        for process in others:
-            process.start()
-            exits.callback(process.join)
-            exits.callback(process.kill)
-        _meet(meeting, 0, count)
-        exits.callback(distributed.destroy_process_group)
-        try:
-            yield
-        except RuntimeError as error:
-            if "gloo" not in str(error).lower():
-                raise
-            reason = (
-                "It was killed, perhaps for lack of memory." if failures.empty() else failures.get()
-            )
-            raise UserError(f"One of the run's {count} processes has stopped. {reason}") from error
-
-
-def _meet(meeting: str, rank: int, count: int) -> None:
-    """The ranks find each other through a file, and listen on the loopback interface only."""
-    before = dict(os.environ)
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    try:
-        store = distributed.FileStore(meeting, count)  # type: ignore[attr-defined]
-        join_ranks("gloo", store=store, rank=rank, world_size=count, timeout=_PATIENCE)
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
-def _serve(config: Config, meeting: str, rank: int, count: int, failures: Any) -> None:
-    """Rank 0 alone reports errors and decides when to stop."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
-        signal.signal(number, lambda *_: None)
-    try:
-        _meet(meeting, rank, count)
-        train(config, None)
-    except BaseException as error:
-        failures.put(str(error) if isinstance(error, UserError) else traceback.format_exc()[-4000:])
