@@ -71,11 +71,21 @@ class Core(nn.Module, abc.ABC):
 
         Where `starts[time, batch]` marks an episode's first step, the state is reset before it.
         """
-        initial = self.initial_state(len(state))
+        initial, resets = self.initial_state(len(state)), _may_reset(starts)
         states, routes = [], []
         for time, step_inputs in enumerate(inputs.unbind()):
-            state = torch.where(starts[time, :, None, None], initial, state)
+            if resets[time]:
+                state = torch.where(starts[time, :, None, None], initial, state)
             state, route = self.step(step_inputs, state, None if routing is None else routing[time])
             states.append(state)
             routes.append(route)
         return torch.stack(states), torch.stack(routes)
+
+
+def _may_reset(starts: Tensor) -> list[bool]:
+    """Says at which times an episode may start. Only on the CPU does it cost nothing to look."""
+    if not starts.is_cpu or torch.compiler.is_compiling():
+        return [True] * len(starts)
+    first, *later = starts.any(1).tolist()
+    # A learned initial state must have a gradient in every minibatch, even if that is zero.
+    return [first or torch.is_grad_enabled(), *later]

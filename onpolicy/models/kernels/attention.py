@@ -55,7 +55,8 @@ class Attention(Kernel):
 
 
 def _by_sample(tensor: Tensor) -> np.ndarray:
-    return array(tensor).reshape(len(tensor), -1, tensor.shape[-1])
+    whole = array(tensor)
+    return whole.reshape(len(whole), -1, whole.shape[-1])
 
 
 @inline

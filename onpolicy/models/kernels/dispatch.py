@@ -8,7 +8,7 @@ import hashlib
 import inspect
 import pkgutil
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -22,6 +22,7 @@ HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 HAS_AVX = HAS_AVX512 or torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_PLAIN_TENSORS = frozenset([Tensor, nn.Parameter])
 _ENABLED = contextvars.ContextVar("kernels", default=True)
 
 
@@ -111,30 +112,33 @@ def has_hooks(module: nn.Module) -> bool:
 
 def array(tensor: Tensor) -> np.ndarray:
     """A view of a tensor for numba, which gets bfloat16 numbers as their bits."""
-    tensor = tensor.detach()
-    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+    bits = tensor.view(torch.int16) if tensor.dtype is torch.bfloat16 else tensor
+    return bits.numpy(force=True)  # On the CPU, `force` only detaches.
 
 
 def are_float32(*tensors: Tensor | None) -> bool:
-    return all(tensor is None or tensor.dtype == torch.float32 for tensor in tensors)
+    return {each.dtype for each in tensors if each is not None} <= {torch.float32}
 
 
 def _are_ordinary(arguments: tuple[Any, ...], device: str) -> bool:
     """Kernels read memory directly, so they know nothing of subclasses, autocast or `vmap`."""
     for each in arguments:
-        if isinstance(each, Tensor) and (
-            type(each) not in (Tensor, nn.Parameter)
-            or each.device.type != device
-            or not each.numel()
-        ):
+        if type(each) in _PLAIN_TENSORS:
+            if not ((each.is_cpu if device == "cpu" else each.is_cuda) and each.numel()):
+                return False
+        elif isinstance(each, Tensor):
             return False
     return not (torch.is_autocast_enabled(device) or torch._C._are_functorch_transforms_active())
 
 
-def _contiguous(arguments: tuple[Any, ...]) -> list[Any]:
+def _contiguous(arguments: tuple[Any, ...]) -> Sequence[Any]:
     """A tensor that is given twice, as keys and as values, stays one tensor."""
-    made = {id(each): each.contiguous() for each in arguments if isinstance(each, Tensor)}
-    return [made.get(id(each), each) for each in arguments]
+    copies = {
+        id(each): each.contiguous()
+        for each in arguments
+        if type(each) in _PLAIN_TENSORS and not each.is_contiguous()
+    }
+    return [copies.get(id(each), each) for each in arguments] if copies else arguments
 
 
 def _needs_gradient(argument: Any) -> bool:

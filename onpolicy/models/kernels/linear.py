@@ -33,7 +33,7 @@ class GroupLinear(Kernel):
     def forward(self, *arguments: Any) -> tuple[Tensor]:
         inputs, weight, bias, dtype = arguments
         groups, outputs, _ = weight.shape
-        result = torch.empty(len(inputs), groups, outputs)
+        result = torch.empty(inputs.shape[0], groups, outputs)
         biases = np.empty((groups, 0, outputs), np.float32) if bias is None else array(bias)
         terms = array(inputs), array(weight), biases.reshape(groups, -1, outputs)
         _forward(*terms, room_to_transpose(weight), result.numpy(), dtype is not None)
