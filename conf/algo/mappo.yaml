@@ -5,6 +5,7 @@ options: {}                # keyword arguments for that class
 policies: auto             # auto: one for each role and preference; shared, per_role, per_agent
 centralized: auto          # whether the critic sees WORLD.RGB; auto: unless the name is ippo
 agent_specific: true       # a centralised critic also follows each agent's own view
+census: 256                # features that tell it how many of each tile the world holds; 0: none
 stagger: 2000              # each env restarts once within this many steps; 0: never
 past_reward_baseline: false  # removes from advantages what earlier rewards predict of them
 normalize_advantages: true

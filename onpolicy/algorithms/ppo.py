@@ -12,6 +12,7 @@ from onpolicy.algorithms.buffer import Memory, Minibatch, Rollout
 from onpolicy.algorithms.optimizers import Optimizer
 from onpolicy.algorithms.ranks import Ranks
 from onpolicy.algorithms.schedules import schedule_factor
+from onpolicy.algorithms.spare_core import on_spare_core
 from onpolicy.config import Config
 from onpolicy.envs.protocol import EnvSpec, Observation
 from onpolicy.models.agents import Agents, NetworkT
@@ -86,8 +87,7 @@ class Ppo:
             self.set_value_targets(advantages + rollout.values)
             rollout.advantages[:] = self.adjust_advantages(self.normalize_advantages(advantages))
         self.optimize()
-        for each in self._trainables:
-            each.network.core.adapt(self.ranks.all_envs(each.memory.routing).flatten(0, 2))
+        self.adapt_statistics()
         metrics = {name: torch.stack(values).mean() for name, values in self._metrics.items()}
         return metrics | {"first_ratio_error": self._metrics["ratio_error"][0]}
 
@@ -189,10 +189,22 @@ class Ppo:
         """Takes the gradient steps (Algorithm 1, lines 20 to 32). A method may reorder them."""
         for _ in range(self.config.epochs):
             for places in self.rollout.minibatches(self.config.minibatches):
-                for policy in self.policies:
-                    self.step_policy(policy, places)
-                for critic in self.critics:
-                    self.step_critic(critic, places)
+                # The critics learn apart from the policies, so a spare core can take their steps.
+                with on_spare_core() as call:
+                    for critic in self.critics:
+                        call(self.step_critic, critic, places)
+                    for policy in self.policies:
+                        self.step_policy(policy, places)
+
+    @torch.no_grad()
+    def adapt_statistics(self) -> None:
+        """Updates the networks' running statistics. They stay fixed from a rollout to its update."""
+        rollout, everyone = self.rollout, self.ranks.all_envs
+        for each in self._trainables:
+            each.network.core.adapt(everyone(each.memory.routing).flatten(0, 2))
+        for census in filter(None, (critic.network.census for critic in self.critics)):
+            frames = rollout.observations.world[:: rollout.chunk_length]
+            census.observe(everyone(census.sum_codes(rollout.atlas, frames)).flatten(0, 1))
 
     def step_policy(self, policy: Trainable[PolicyNetwork], places: Tensor) -> None:
         self.log(**self._step_policy(policy, Minibatch(policy.network, self.rollout.atlas, places)))

@@ -136,6 +136,7 @@ class AlgoConfig:
     entropy_schedule: Schedule
     centralized: bool | Literal["auto"] = "auto"
     agent_specific: bool = True
+    census: Annotated[int, Field(ge=0, le=4096)] = 256
     scale_by_agent: bool = True
     noise_floor: NonNegativeFloat = 0.1
     optimizer: Literal["adam", "muon"] = "muon"

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from onpolicy.config import Config
 from onpolicy.envs.protocol import EnvSpec, Observation
+from onpolicy.models.census import Census
 from onpolicy.models.cores import make_core
 from onpolicy.models.distributions import ActionDistribution, Categorical, Gaussian
 from onpolicy.models.encoders import EncoderInput, make_encoder
@@ -117,8 +118,8 @@ class ValueNetwork(Network):
     """Outputs a normalised value of each agent's own reward, as `[time, env, agent]`.
 
     The core follows each agent's own view. A centralised critic also sees the world, as in the
-    agent-specific global state of Yu et al. 2022. If it is not agent-specific, the core follows
-    the world instead, once for all agents.
+    agent-specific global state of Yu et al. 2022, and in Melting Pot a `Census` of it. If it is
+    not agent-specific, the core follows the world instead, once for all agents.
     """
 
     def __init__(self, config: Config, spec: EnvSpec, agents: Sequence[int]) -> None:
@@ -127,10 +128,13 @@ class ValueNetwork(Network):
         world_only = algo.is_centralized and not algo.agent_specific
         super().__init__(config, spec, agents, world if world_only else view)
         self.world_only, self.streams = world_only, 1 if world_only else len(agents)
-        inputs, self.world = self.core.output_size, None
+        inputs, self.world, self.census = self.core.output_size, None, None
         if algo.is_centralized and algo.agent_specific:
             self.world = WorldSummary(config, world)
             inputs += config.arch.input_size
+            if algo.census and spec.world_frames == "tiles":
+                self.census = Census(algo.census)
+                inputs += algo.census
         self.head = ValueHead(inputs, len(agents) if world_only or algo.scale_by_agent else 1, algo)
 
     def forward(
@@ -145,9 +149,13 @@ class ValueNetwork(Network):
         if self.world_only:
             frames, extras = observation.world[:, :, None], extras.flatten(2)[:, :, None]
         features, states, routes = self.unroll(atlas, frames, extras, starts, state, routing)
+        shared = []  # what all the streams are told of the world
         if self.world is not None:
-            summary = self.world(atlas, observation.world, extras.flatten(2))[:, :, None]
-            features = torch.cat([features, summary.expand(-1, -1, self.streams, -1)], -1)
+            shared.append(self.world(atlas, observation.world, extras.flatten(2)))
+        if self.census is not None:
+            shared.append(self.census(atlas, observation.world))
+        copies = (each[:, :, None].expand(-1, -1, self.streams, -1) for each in shared)
+        features = torch.cat([features, *copies], -1)
         # Each agent's value is its own output of its own stream. A single one serves them all.
         by_stream = self.head(features).expand(-1, -1, len(self.agents), len(self.agents))
         return Unrolled(by_stream.diagonal(dim1=2, dim2=3), features, states, routes)

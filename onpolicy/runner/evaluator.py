@@ -83,9 +83,8 @@ class Evaluator:
         }
         if episodes and (baseline := self._play(len(episodes), randomly=True)):
             summary["random_per_capita_return"] = _mean_and_error(baseline)[0]
-        for name, values in samples(episodes).items():
-            if (measure := name.removeprefix("social/")) != name:
-                summary[measure] = float(np.mean(values))
+        for name, values in samples(episodes, self._learner.seats.spec.events).items():
+            summary[name.removeprefix("social/")] = float(np.mean(values))
         for kind, own in samples_by_kind(episodes, self._learner.seats.spec.events).items():
             summary.setdefault("by_type", {})[kind] = {
                 "seats": self._learner.seats.kinds.count(kind),

@@ -40,6 +40,7 @@ ADDED_SETTINGS = [
     Added("arch.query_gain", 1.0, cores=_ATTENTION),
     Added("algo.centralized", "auto"),
     Added("algo.agent_specific", False),
+    Added("algo.census", 0),
     Added("algo.scale_by_agent", False),
     Added("algo.noise_floor", 0.0),
     Added("algo.optimizer", "adam"),

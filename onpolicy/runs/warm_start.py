@@ -13,7 +13,7 @@ from onpolicy.runs.checkpoint import checkpoint_file, load_checkpoint
 SWITCHES = {
     "encoder": ("tile_norm", "centre", "extras_last"),
     "arch": ("bind_positions", "read_norm", "balance"),
-    "algo": ("agent_specific", "scale_by_agent", "noise_floor"),
+    "algo": ("agent_specific", "census", "scale_by_agent", "noise_floor"),
 }
 
 

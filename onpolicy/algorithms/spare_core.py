@@ -1,0 +1,40 @@
+"""Lets a run with one rank use a second core, for work that is independent of the first's."""
+
+import contextlib
+import contextvars
+import operator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import torch
+
+_THREAD: contextvars.ContextVar[ThreadPoolExecutor | None] = contextvars.ContextVar(
+    "spare core", default=None
+)
+
+
+@contextlib.contextmanager
+def spare_core_enabled(enabled: bool) -> Iterator[None]:
+    """The thread starts when it is first given work, and ends with this block."""
+    with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,)) as thread:
+        token = _THREAD.set(thread if enabled else None)
+        try:
+            yield
+        finally:
+            _THREAD.reset(token)
+
+
+@contextlib.contextmanager
+def on_spare_core() -> Iterator[Callable[..., Any]]:
+    """Gives `call(function, *arguments)`. All its calls have finished when the block ends.
+
+    Without a spare core, each call is made at once. The functions must draw no random numbers.
+    """
+    if (thread := _THREAD.get()) is None:
+        yield operator.call
+        return
+    calls: list[Future[Any]] = []
+    yield lambda *call: calls.append(thread.submit(contextvars.copy_context().run, *call))
+    for each in calls:
+        each.result()
