@@ -17,7 +17,8 @@ episodes: 100
 seed: 0
 output: null      # a file for the result, as JSON
 crossplay: false  # each of the runs visits each
-visitors: 1       # their seats, in cross-play
+visitors: 1       # their seats, in cross-play and with blank
+blank: null       # tests attention, by blanking this share of the visitors' positions
 video: null       # an .mp4 or .gif file for one episode
 attention: null   # a folder for pictures of RIM's or SCOFF's attention
 episode: 0        # the one that those two show

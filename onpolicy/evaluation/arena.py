@@ -90,8 +90,8 @@ def _game(config: EvalConfig, runs: Sequence["TrainedRun"]) -> EnvConfig:
         game = EnvConfig(official[name].substrate, list(official[name].roles), None, 1, "auto", 0)
         if config.mode != "score" or config.population:
             raise UserError(
-                f"{name} has its own line-up. Cross-play, a Schelling diagram or a population "
-                f"needs a substrate, such as {game.substrate}."
+                f"{name} has its own line-up. Cross-play, a Schelling diagram, blank= or a "
+                f"population needs a substrate, such as {game.substrate}."
             )
     elif name in substrate_names():
         game = EnvConfig(name, None, None, 1, "auto", 0)

@@ -1,4 +1,4 @@
-"""What `onpolicy-eval` does: one score, all of a game's scenarios, cross-play, or a diagram."""
+"""What `onpolicy-eval` does: one score, all of a game's scenarios, cross-play, and the like."""
 
 import contextlib
 import dataclasses
@@ -38,8 +38,7 @@ def evaluate(config: EvalConfig) -> dict[str, Any]:
         result = _all_scenarios(config, entrants, published)
     else:
         with contextlib.closing(Arena(config, entrants.runs or entrants.all_runs)) as arena:
-            method = {"score": _score, "crossplay": crossplay, "schelling": schelling}[config.mode]
-            result = arena.header() | method(arena, entrants)
+            result = arena.header() | _METHODS[config.mode](arena, entrants)
         if config.mode == "score":
             print(table(result))
         if published:
@@ -61,6 +60,15 @@ def _score(arena: Arena, entrants: Entrants) -> dict[str, Any]:
     for recorder in recorders:
         print("Wrote", *recorder.save())
     return arena.summarise(episodes) | {"by_episode": episodes}
+
+
+def _blanking(arena: Arena, entrants: Entrants) -> dict[str, Any]:
+    from onpolicy.evaluation.blanking import blanking  # This imports torch.
+
+    return blanking(arena, entrants)
+
+
+_METHODS = {"score": _score, "crossplay": crossplay, "schelling": schelling, "blanking": _blanking}
 
 
 def _all_scenarios(config: EvalConfig, entrants: Entrants, published: Any) -> dict[str, Any]:

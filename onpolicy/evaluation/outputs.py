@@ -32,7 +32,7 @@ def check_outputs(config: EvalConfig) -> None:
     for setting, path in files:
         if path.is_dir():
             raise UserError(f"{setting} is a folder. Give the name of a file.")
-    if config.mode != "score":
+    if config.mode in ("crossplay", "schelling"):
         files.append(("the picture", picture(config)))
     if config.attention:
         folder = Path(config.attention).expanduser()

@@ -35,6 +35,7 @@ class EvalConfig:
     cooperators: Sources | None = None
     defectors: Sources | None = None
     published: Text | None = None
+    blank: Annotated[float, Field(gt=0, lt=1)] | None = None
 
     def __post_init__(self) -> None:
         check_population(self.population)
@@ -65,6 +66,7 @@ class EvalConfig:
         given = {
             "crossplay=true": self.crossplay,
             "cooperators": self.cooperators,
+            "blank": self.blank,
             "scenario=all": self.scenario == "all",
             "population": self.population,
             "lineup=trained": self.lineup == "trained",
@@ -78,6 +80,7 @@ class EvalConfig:
         for key, others in {
             "crossplay=true": (*one_score, "policy=random", "cooperators", "scenario=all"),
             "cooperators": (*one_score, "policy=random", "run_dir"),
+            "blank": (*one_score, "policy=random", "crossplay=true", "cooperators", "scenario=all"),
             "scenario=all": one_score,
             "lineup=trained": ("population", "scenario"),
         }.items():
@@ -85,7 +88,9 @@ class EvalConfig:
                 raise UserError(f"{key} does not go with {' or '.join(clashes)}.")
 
     @property
-    def mode(self) -> Literal["score", "crossplay", "schelling"]:
+    def mode(self) -> Literal["score", "crossplay", "schelling", "blanking"]:
+        if self.blank:
+            return "blanking"
         return "crossplay" if self.crossplay else "schelling" if self.cooperators else "score"
 
     @property
