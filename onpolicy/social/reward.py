@@ -72,9 +72,10 @@ def _build(name: str, kind: type[Signal], config: RewardConfig, spec: EnvSpec) -
         ) from None
     if isinstance(signal, signals.Orientation) and np.shape(signal.degrees) not in ((), (agents,)):
         raise UserError(f"reward.options.degrees must be one number, or one for each of {agents}.")
-    if isinstance(signal, signals.EventCount) and signal.event not in events:
-        hint = suggest(signal.event, events) if events else "It reports none."
-        raise UserError(f"This game has no event {signal.event} for reward.options.event. {hint}")
+    for event in signal.names if isinstance(signal, signals.EventCount) else ():
+        if event not in events:
+            hint = suggest(event, events) if events else "It reports none."
+            raise UserError(f"This game has no event {event} for reward.options.event. {hint}")
     return signal
 
 

@@ -41,12 +41,16 @@ class Collective(Signal):
 
 
 class EventCount(Signal):
-    """1 each time that the agent causes one of the game's events, such as `cleaned`."""
+    """1 each time that the agent causes an event such as `cleaned`, or any of a list of them."""
 
-    event: str
+    event: str | Annotated[list[str], Field(min_length=1)]
+
+    @property
+    def names(self) -> list[str]:
+        return [self.event] if isinstance(self.event, str) else self.event
 
     def __call__(self, step: Step, memory: np.ndarray) -> np.ndarray:
-        return step.events[..., Event[self.event.upper()]]
+        return np.asarray(step.events[..., [Event[name.upper()] for name in self.names]].sum(-1))
 
 
 class _Smoothed(Signal):
