@@ -1,4 +1,6 @@
 # @package _global_
-# The budget of Figure 1. All architectures get the default recipe.
-total_steps: 512_000
+# The budget of Figure 1. All architectures get the same recipe.
+defaults:
+  - override /budget: long
+
 videos: 0

@@ -1,4 +1,4 @@
-"""Compares architectures across seeds: the attention paper's Figure 1, results and cross-play."""
+"""Compares architectures across seeds: the attention paper's Figure 1, and cross-play."""
 
 import os
 from collections.abc import Sequence
@@ -7,19 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from onpolicy.analysis.drawing import (
-    label_steps,
-    legend_below,
-    new_figure,
-    pictures,
-    save,
-    write_markdown,
-)
+from onpolicy.analysis.drawing import label_steps, legend_below, new_figure, pictures, save
 from onpolicy.analysis.groups import Grouping, Groups, group_runs, is_control, styles, with_count
 from onpolicy.analysis.matrix import show_matrix
 from onpolicy.analysis.measures import BEST, RETURN, WORST, seed_curves, with_episodes
-from onpolicy.analysis.scores import final_returns, read_scores
-from onpolicy.analysis.statistics import LEVEL, bootstrap, differs, interquartile_mean
+from onpolicy.analysis.scores import read_scores
+from onpolicy.analysis.statistics import LEVEL, differs
 from onpolicy.errors import UserError
 from onpolicy.runs.reading import StoredRun
 
@@ -74,44 +67,6 @@ def _draw_stripes(
     axes.set(ylim=(max(len(labels) - 1, 1), 0), yticks=[])
     axes.set_ylabel(f"p ≤ {LEVEL}", rotation=0, ha="right", va="center", fontsize="small")
     return lines
-
-
-def draw_results(runs: Sequence[StoredRun], stem: Path, grouping: Grouping) -> str:
-    """Interquartile means over seeds with 95% bootstrap intervals, as a table and a picture."""
-    games = group_runs(with_episodes(runs), grouping)
-    meaning, finals = final_returns([seeds for each in games.values() for seeds in each.values()])
-    height, random = 1.2 + 0.4 * max(map(len, games.values())), np.random.default_rng(0)
-    figure, looks, rows = new_figure(5.5 * len(games), height), styles(games), []
-    panels = figure.subplots(1, len(games), squeeze=False)[0]
-    for axes, (game, groups) in zip(panels, games.items(), strict=True):
-        steps, scores = zip(*(finals.pop(0) for _ in groups), strict=True)
-        means, draws = list(map(interquartile_mean, scores)), [bootstrap(s, random) for s in scores]
-        for row, (label, seeds) in enumerate(groups.items()):
-            colour = looks[label]["color"]
-            axes.hlines(row, *_interval(draws[row]), color=colour, lw=9, alpha=0.3)
-            axes.plot(scores[row], [row] * len(seeds), ".", color=colour)
-            axes.plot(means[row], row, "|", color=colour, ms=16, mew=2)
-            own = _estimate(means[row], draws[row], len(seeds), "")
-            fewest = min(len(seeds), len(scores[0]))
-            gain = _estimate(means[row] - means[0], draws[row] - draws[0], fewest, "+")
-            length = f"{steps[row] / 1e3:,.0f}k" if steps[row] >= 10_000 else f"{steps[row]:,}"
-            rows.append([game, label, str(len(seeds)), length, own, gain * (row > 0)])
-        axes.set_yticks(range(len(groups)), list(groups))
-        axes.set(title=game, xlabel=f"{meaning}, per capita", ylim=(len(groups) - 0.5, -0.5))
-    save(figure, *pictures(stem))
-    firsts = {next(iter(groups)) for groups in games.values()}
-    reference = firsts.pop() if len(firsts) == 1 else "the game's first row"
-    header = ["Game", "Agent", "Seeds", "Steps", f"{meaning.capitalize()} (95% interval)"]
-    return write_markdown([*header, f"Difference from {reference}"], rows, 2, stem)
-
-
-def _interval(draws: np.ndarray) -> np.ndarray:
-    return np.asarray(np.quantile(draws, [LEVEL / 2, 1 - LEVEL / 2]))
-
-
-def _estimate(mean: np.ndarray, draws: np.ndarray, seeds: int, sign: str) -> str:
-    middle, low, high = (f"{value:{sign},.1f}" for value in (mean, *_interval(draws)))
-    return f"{middle} ({low} to {high})" if seeds > 1 else middle
 
 
 def draw_crossplay(runs: Sequence[StoredRun], stem: Path, grouping: Grouping) -> str:

@@ -10,6 +10,22 @@ Published = Mapping[str, Mapping[str, Sequence[float]]]  # each run's return, by
 
 _RETURN = "focal_per_capita_return"
 
+# For the scenarios with no-op bots: the best mean of the agents that DeepMind trained on the
+# substrate, from its results for Melting Pot 2.1.1.
+BEST_PUBLISHED = {
+    "territory__rooms_2": 296.5,
+    "territory__rooms_3": 435.1,
+    "territory__open_2": 110.0,
+    "territory__open_3": 377.4,
+    "territory__inside_out_2": 332.3,
+    "territory__inside_out_3": 490.7,
+    "collaborative_cooking__asymmetric_2": 66.2,
+    "collaborative_cooking__circuit_2": 0.0,
+    "collaborative_cooking__cramped_2": 72.9,
+    "collaborative_cooking__crowded_2": 0.0,
+    "collaborative_cooking__figure_eight_2": 0.0,
+}
+
 
 def read_published(name: str | Path) -> Published:
     """Takes their Feather file, or the same table as CSV."""

@@ -8,21 +8,22 @@ from typing import Any
 import numpy as np
 
 from onpolicy.analysis.drawing import write_markdown
-from onpolicy.analysis.groups import Grouping, require_alike
-from onpolicy.analysis.published import Published, mean_returns, read_published
+from onpolicy.analysis.groups import Grouping, is_control, require_alike
+from onpolicy.analysis.published import BEST_PUBLISHED, mean_returns, read_published
 from onpolicy.analysis.scores import read_scores
 from onpolicy.analysis.statistics import plus_minus, standard_error
 from onpolicy.errors import UserError
 from onpolicy.runs.reading import StoredRun
 
 _RETURN = "focal_per_capita_return"
+_ADVICE = "For each run, use onpolicy-eval run_dir=RUN scenario=all output=RUN/scenarios.json."
 
 
 def scenarios_table(
     runs: Sequence[StoredRun],
     stem: Path,
     grouping: Grouping,
-    published: Path | Published | None = None,
+    published: Path | None = None,
 ) -> str:
     """Takes seeds of one configuration, with results of `onpolicy-eval` in their folders.
 
@@ -32,11 +33,8 @@ def scenarios_table(
     results = [_scenario_results(run) for run in runs]
     names = sorted(set.intersection(*map(set, results)), key=lambda name: (len(name), name))
     if not names:
-        raise UserError(
-            "There is no scenario that all these runs have a score for. For each run, use "
-            "onpolicy-eval run_dir=RUN scenario=all output=RUN/scenarios.json."
-        )
-    given = read_published(published) if isinstance(published, Path) else published or {}
+        raise UserError(f"There is no scenario that all these runs have a score for. {_ADVICE}")
+    given = read_published(published) if published else {}
     theirs = [
         mean_returns(given[name]) if name in given else results[0][name].get("published", {})
         for name in names
@@ -51,6 +49,30 @@ def scenarios_table(
     scores = np.array([[own[name][_RETURN] for own in results] for name in names])
     rows.append(["Ours, mean", *(plus_minus(row.mean(), standard_error(row), 1) for row in scores)])
     return write_markdown(["Agent", *(f"`{name}`" for name in names)], rows, 1, stem)
+
+
+def best_published_table(runs: Sequence[StoredRun], stem: Path, grouping: Grouping) -> str:
+    """Gives a row to each scenario with no-op bots. Blind runs are the control.
+
+    The margin is the standard error over the seeds, or over the episodes if there is one seed.
+    """
+    results, rows = {run: _scenario_results(run) for run in runs}, []
+    for name, best in BEST_PUBLISHED.items():
+        scored = [run for run in runs if name in results[run]]
+        cells = []
+        for blind in (True, False):
+            seeds = [run for run in scored if is_control(run) == blind]
+            require_alike(seeds, grouping.ignore)
+            scores = [results[run][name][_RETURN] for run in seeds]
+            only = results[seeds[0]][name]["standard_error"] if len(seeds) == 1 else None
+            error = standard_error(scores) or only
+            cells.append(plus_minus(float(np.mean(scores)), error, 1) if seeds else "")
+        if scored:
+            rows.append([f"`{name}`", f"{best:.1f}", *cells, str(len(seeds))])
+    if not rows:
+        raise UserError(f"None of these runs has a score on a scenario with no-op bots. {_ADVICE}")
+    header = ["Scenario", "Best published", "Ours, blind", "Ours", "Seeds"]
+    return write_markdown(header, rows, 1, stem)
 
 
 def _scenario_results(run: StoredRun) -> dict[str, Mapping[str, Any]]:

@@ -39,6 +39,16 @@ def _late_return(run: StoredRun, end: int) -> float:
     return float(np.mean([focal_returns(each) for each in episodes if each["env_steps"] >= since]))
 
 
+def final_outcome(run: StoredRun, name: str) -> float | None:
+    """Returns the score in the run's file `<name>.json`, or else that entry of its summary."""
+    if run.has(f"{name}.json"):
+        score = read_scores(run, f"{name}.json").get("focal_per_capita_return")
+    else:
+        summary = {} if run.score is None else run.summary
+        score = summary.get(name.removeprefix("social/"), summary.get(f"events/{name}"))
+    return float(score) if isinstance(score, int | float) else None
+
+
 def checksums(runs: Sequence[StoredRun]) -> dict[str, str | None]:
     return {run.config["run_dir"]: run.checksum for run in runs}
 

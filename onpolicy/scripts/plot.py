@@ -17,11 +17,17 @@ _DEEP, _TABULAR = "onpolicy.analysis.architectures", "onpolicy.plugins.tabular.f
 FIGURES = {
     "curves": ("onpolicy.analysis.comparison:draw_curves", "any logged measures, across seeds"),
     "figure1": (f"{_DEEP}:draw_figure1", "learning curves, and where they differ across seeds"),
-    "results": (f"{_DEEP}:draw_results", "final returns: interquartile means and their intervals"),
+    "results": ("onpolicy.analysis.results:draw_results", "final scores, with their intervals"),
     "controls": ("onpolicy.analysis.learning:controls_table", "scores beside blind and random"),
+    "substrates": ("onpolicy.analysis.learning:substrates_table", "the same, a row for each game"),
+    "blanking": ("onpolicy.analysis.results:blanking_table", "the test of attention maps"),
     "crossplay": (f"{_DEEP}:draw_crossplay", "the mean of cross-play matrices"),
     "schelling": ("", "the mean of Schelling diagrams"),
     "scenarios": ("onpolicy.analysis.scenarios:scenarios_table", "scores beside DeepMind's"),
+    "best-published": (
+        "onpolicy.analysis.scenarios:best_published_table",
+        "scores beside DeepMind's best, on the scenarios with no-op bots",
+    ),
     "figure-social": ("onpolicy.analysis.rewards:draw_rewards", "social rewards side by side"),
     "simplex": ("onpolicy.analysis.rewards:rank_weights", "fitness over three reward weights"),
     "table1": (f"{_TABULAR}:write_table1", "the foraging paper's Table I"),
@@ -31,7 +37,8 @@ FIGURES = {
 _OF_FILES = {
     name: f"onpolicy.analysis.evaluations:plot_{name}" for name in ("crossplay", "schelling")
 }
-_UNGROUPED = ("scenarios", "simplex", "table1", "figure2")
+_OWNERS = {"published": ["scenarios"], "measure": ["curves", "results"]}  # of options
+_UNGROUPED = ("scenarios", "best-published", "substrates", "simplex", "table1", "figure2")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,7 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--label", nargs=2, action="append", default=[], metavar=("OLD", "NEW"), help="relabel")
 
     add = parser.add_argument_group("for curves", argument_default=argparse.SUPPRESS).add_argument
-    add("--measure", nargs="+", action="extend", metavar="NAME", help="default: return")
+    about = "also for results; default: return"
+    add("--measure", nargs="+", action="extend", metavar="NAME", help=about)
     add("--band", choices=["ci", "sem", "range", "none"], help="across seeds; default: ci (95%%)")
     add("--window", type=int, metavar="N", help="the episodes or updates to average over")
     add("--title", metavar="TEXT", help="default: the game")
@@ -76,9 +84,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     where, by, ignore, labels = map(options.pop, ("where", "by", "ignore", "label"))
     of_files = _reads_files(figure, sources)
     for option in options:
-        owner = "scenarios" if option == "published" else "curves"
-        if figure != owner and (option, figure, of_files) != ("measure", "crossplay", True):
-            parser.error(f"--{option} is only for {owner}")
+        owners = _OWNERS.get(option, ["curves"])
+        if figure not in owners and (option, figure, of_files) != ("measure", "crossplay", True):
+            parser.error(f"--{option} is only for {' and '.join(owners)}")
     if of_files and (where or by or ignore):
         parser.error("--where, --by and --ignore choose runs, not the output of onpolicy-eval")
     if (by or labels) and figure in _UNGROUPED:

@@ -1,0 +1,148 @@
+"""What each study trains, how its runs are scored, and which figures are drawn from them."""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+BLIND = "encoder.blind=true"
+
+
+class Score(NamedTuple):
+    """One call of `onpolicy-eval` on a run. The result is kept in the run's folder."""
+
+    file: str
+    keys: str
+    partner: str | None = None  # turns the run into another, which plays all its seats but one
+
+
+class Figure(NamedTuple):
+    kind: str  # as for `onpolicy-plot`
+    options: Mapping[str, Any] = {}
+
+
+class Study(NamedTuple):
+    """A run is given by its arguments to `onpolicy-train`. No seed here was used in tuning."""
+
+    runs: Callable[[], Sequence[str]]  # Each is trained with every seed.
+    figures: Mapping[str, Figure]  # by the names of their files
+    seeds: Sequence[int] = (1, 2, 3)
+    controls: Callable[[], Sequence[str]] = tuple  # Each is trained blind, with the first seed.
+    scores: Callable[[Any], Iterable[Score]] = lambda config: ()  # given a run's config
+
+
+def _every(*choices: Sequence[str]) -> Callable[[], list[str]]:
+    return lambda: [" ".join(each).strip() for each in itertools.product(*choices)]
+
+
+def _check(name: str, game: str, agents: Sequence[str]) -> Study:
+    """Checks that agents learn, beside a blind one."""
+    figures = {name: Figure("controls")}
+    return Study(_every([game], agents), figures, controls=_every([game], agents[:1]))
+
+
+_ARCHITECTURES = ["arch=baseline", "arch=entropy", "arch=rim", "arch=scoff"]
+_ENTROPY, _CORES = _ARCHITECTURES[1:2], _ARCHITECTURES[1:]
+_TERRITORY = "env.substrate=territory__rooms"
+_ALLELOPATHIC = "env.substrate=allelopathic_harvest__open"
+_CLEAN_UP = "env.substrate=clean_up reward=collective exploration=true"
+_COMMONS = "env.substrate=commons_harvest__open reward=collective"
+_SIBLINGS = {"territory__rooms": ["territory__open", "territory__inside_out"]}
+_REWARDS = ["selfish", "spare_scarce", "collective", "l_signals", "inequity", "svo"]
+
+
+def _comparison(prefix: str, games: Sequence[str], seeds: Sequence[int]) -> Study:
+    """Asks the attention paper's three questions, and whether the attention maps mean anything."""
+    siblings = [name for names in _SIBLINGS.values() for name in names]
+    figures = {
+        "figure1": Figure("figure1"),
+        "results": Figure("results"),
+        "generalisation": Figure("results", {"measure": ["partners", *siblings]}),
+        "prosocial": Figure("results", {"measure": ["equality", "zapped"]}),
+        "blanking": Figure("blanking"),
+    }
+    return Study(
+        _every(games, _ARCHITECTURES),
+        {prefix + name: figure for name, figure in figures.items()},
+        seeds,
+        _every(games, _ENTROPY),
+        _comparison_scores,
+    )
+
+
+def _comparison_scores(config: Any) -> Iterable[Score]:
+    episodes = "episodes=32 frame_cap=1000"
+    yield Score("partners.json", episodes, "arch=entropy encoder.blind=false seed=0")
+    for sibling in _SIBLINGS.get(config.env.substrate, ()):
+        yield Score(f"{sibling}.json", f"scenario={sibling} episodes=8 frame_cap=1000")
+    if config.arch.core != "plain":
+        yield Score("blanking.json", f"blank=0.2 {episodes}")
+
+
+def _substrates() -> list[str]:
+    from onpolicy.envs.meltingpot.substrate import substrate_names
+
+    return [f"env.substrate={name}" for name in sorted(substrate_names())]
+
+
+def _scenarios(name: str, runs: Sequence[str]) -> Study:
+    scores = [Score("scenarios.json", "scenario=all episodes=200")]
+    figures = {name: Figure("best-published")}
+    return Study(_every(runs), figures, controls=_every(runs), scores=lambda config: scores)
+
+
+def _foraging() -> list[str]:
+    from onpolicy.plugins.tabular.figures import PAPER
+
+    scenarios = [f"experiment=imrl env.scenario={scenario}" for scenario in PAPER]
+    return _every(scenarios, ["task=plan", "", "reward.weights=[1,0,0]"])()
+
+
+STUDIES = {
+    "orchard": _check(
+        "orchard", "experiment=orchard", [*_CORES, "arch=baseline", "arch=entropy algo=ippo"]
+    ),
+    "default": _check("default", "", ["arch=rim"]),
+    "clean_up": _check("clean_up", f"{_CLEAN_UP} budget=long", _CORES),
+    "berries": _check("berries", f"{_ALLELOPATHIC} budget=long", _ENTROPY),
+    "convention": _check("convention", f"{_ALLELOPATHIC} reward=collective budget=long", _ENTROPY),
+    "commons": _check("commons", f"{_COMMONS} budget=long", _ENTROPY),
+    "attention": _comparison("attention-", ["experiment=orchard", _TERRITORY], (1, 2, 3)),
+    "architectures": _comparison(
+        "", _every(["experiment=figure1"], [_TERRITORY, _ALLELOPATHIC, _CLEAN_UP])(), range(1, 6)
+    ),
+    "ippo": Study(
+        _every(
+            ["experiment=figure1 arch=baseline"],
+            [_TERRITORY, _ALLELOPATHIC],
+            ["algo=mappo", "algo=ippo"],
+        ),
+        {"ippo": Figure("results")},
+        range(1, 6),
+    ),
+    "substrates": Study(_substrates, {"substrates": Figure("substrates")}, (1,), _substrates),
+    "territory": _scenarios(
+        "territory",
+        [f"experiment=territory_{name}" for name in ("best", "open", "inside_out")],
+    ),
+    "cooking": _scenarios(
+        "cooking",
+        [
+            f"experiment=cooking env.substrate=collaborative_cooking__{name}"
+            for name in ("asymmetric", "circuit", "cramped", "crowded", "figure_eight")
+        ],
+    ),
+    "social": Study(
+        _every(["experiment=commons_social"], [f"reward={name}" for name in _REWARDS]),
+        {"figure-social": Figure("figure-social")},
+        range(5),
+        scores=lambda config: [Score("self_play.json", "episodes=200")],
+    ),
+    "simple_spread": Study(
+        _every(
+            ["experiment=simple_spread total_steps=80000 evaluation.episodes=256"],
+            ["algo=mappo", "algo=mappo algo.policies=per_agent", "algo=happo"],
+        ),
+        {"simple_spread": Figure("controls")},
+    ),
+    "foraging": Study(_foraging, {name: Figure(name) for name in ("table1", "figure2")}, (0,)),
+}
