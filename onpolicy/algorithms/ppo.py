@@ -198,7 +198,7 @@ class Ppo:
 
     @torch.no_grad()
     def adapt_statistics(self) -> None:
-        """Updates the networks' running statistics. They stay fixed from a rollout to its update."""
+        """Updates the running statistics, which stay fixed from a rollout until its update."""
         rollout, everyone = self.rollout, self.ranks.all_envs
         for each in self._trainables:
             each.network.core.adapt(everyone(each.memory.routing).flatten(0, 2))

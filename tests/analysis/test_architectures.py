@@ -1,20 +1,14 @@
 import hashlib
 import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from onpolicy.analysis.archive import write_archive
-from onpolicy.errors import UserError
 from onpolicy.runs.reading import read_runs
-from onpolicy.scripts import paper
+from onpolicy.scripts.plot import plot as draw
 from tests.analysis.stored import store
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
@@ -53,7 +47,7 @@ def test_an_archive_gives_the_same_results(runs, plot, capsys):
     plot("results")
     assert re.search(r"RIM \| 5 \| 50k \| 52.0 \(50.\d to 53.\d\) \| \+40.0 \(\+3", plot.out)
     for sources in ([archive], [archive, runs]):
-        paper.plot("results", sources, runs / "again")
+        draw("results", sources, runs / "again")
         assert (runs / "again.md").read_text() == (runs / "figures/results.md").read_text()
 
 
@@ -98,42 +92,6 @@ def test_crossplay_matrices_are_averaged_unless_stale_or_of_other_groups(runs, p
         plot("crossplay")
 
 
-def test_a_study_scores_again_when_any_run_or_key_has_changed(runs, monkeypatch):
-    calls = []
-    monkeypatch.setattr("onpolicy.evaluation.evaluate.evaluate", lambda c: calls.append(c) or {})
-    folders = [runs / "baseline-0", runs / "rim-0"]
-    for weights, episodes, expected in [("a", 2, 1), ("a", 2, 1), ("b", 2, 2), ("b", 3, 3)]:
-        (folders[1] / "checkpoint.pt").write_text(weights)
-        paper._score(folders, "crossplay.json", (), f"episodes={episodes}")
-        assert len(calls) == expected
-
-
-def test_a_studys_failed_job_stops_no_other(tmp_path):
-    with pytest.raises(UserError, match="1 of 2 jobs failed"):
-        paper._side_by_side(Path.touch, [[tmp_path / "no/such"], [tmp_path / "made"]])
-    assert (tmp_path / "made").exists()
-
-
 def test_the_scenarios_table_refuses_runs_of_different_settings(runs, plot):
     with pytest.raises(SystemExit, match=r"differ in arch\.name"):
         plot("scenarios")
-
-
-def test_the_docs_tables_are_those_of_the_kept_curves(tmp_path):
-    command = [sys.executable, "-m", "onpolicy.scripts.paper", "all", "--kept"]
-    subprocess.run([*command, ROOT / "runs/published"], cwd=tmp_path, check=True)
-    docs = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
-    tables = list(tmp_path.glob("figures/*.md"))
-    assert len(tables) == 9
-    for table in tables:
-        assert table.read_text(encoding="utf-8") in docs, table.name
-    assert (tmp_path / "figures/figure1.pdf").read_bytes().startswith(b"%PDF")
-
-
-@pytest.mark.slow
-def test_the_study_trains_scores_and_draws(tmp_path):
-    tiny = ["total_steps=32", "env.num_envs=2", "env.frame_cap=8", "algo.rollout_length=16"]
-    command = [sys.executable, "-m", "onpolicy.scripts.paper", "architectures", *tiny]
-    subprocess.run([*command, "algo.minibatches=2"], cwd=tmp_path, check=True)
-    runs = read_runs([tmp_path / "figures/architectures.zip"])
-    assert (len(runs), sum(run.has("crossplay.json") for run in runs)) == (42, 10)

@@ -197,3 +197,12 @@ def test_an_event_can_be_paid_for_if_the_game_has_it():
     assert paid(step_of([2, 0, 0])).tolist() == [[3.5, 0, 0]]
     with pytest.raises(UserError, match="This game has no event cleaned"):
         Reward(compose(["reward=cleaning"]).reward, env)
+
+
+def test_several_events_can_be_paid_for():
+    env, step = CountingEnv(1), step_of([20, 20, 0])
+    env.spec = dataclasses.replace(env.spec, events=(Event.FILLED_POT, Event.TOOK_SOUP))
+    step.events[0, :, Event.FILLED_POT], step.events[0, :, Event.TOOK_SOUP] = [1, 0, 1], [0, 0, 1]
+    assert Reward(compose(["reward=cooking"]).reward, env)(step).tolist() == [[23, 20, 6]]
+    with pytest.raises(UserError, match="This game has no event ate"):
+        Reward(compose(["reward=cooking", "reward.options.event=[took_soup,ate]"]).reward, env)
