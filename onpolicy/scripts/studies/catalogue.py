@@ -47,6 +47,13 @@ _ALLELOPATHIC = "env.substrate=allelopathic_harvest__open"
 _CLEAN_UP = "env.substrate=clean_up reward=collective exploration=true"
 _COMMONS = "env.substrate=commons_harvest__open reward=collective"
 _SIBLINGS = {"territory__rooms": ["territory__open", "territory__inside_out"]}
+_KITCHENS = {  # with their players, and the env steps that they need
+    "asymmetric": (2, 1_000_000),
+    "circuit": (2, 2_500_000),
+    "cramped": (2, 1_000_000),
+    "crowded": (9, 1_500_000),
+    "figure_eight": (6, 2_000_000),
+}
 _REWARDS = ["selfish", "spare_scarce", "collective", "l_signals", "inequity", "svo"]
 
 
@@ -85,7 +92,7 @@ def _substrates() -> list[str]:
 
 
 def _scenarios(name: str, runs: Sequence[str]) -> Study:
-    scores = [Score("scenarios.json", "scenario=all episodes=200")]
+    scores = [Score("scenarios.json", "scenario=all episodes=128")]
     figures = {name: Figure("best-published")}
     return Study(_every(runs), figures, controls=_every(runs), scores=lambda config: scores)
 
@@ -127,8 +134,9 @@ STUDIES = {
     "cooking": _scenarios(
         "cooking",
         [
-            f"experiment=cooking env.substrate=collaborative_cooking__{name}"
-            for name in ("asymmetric", "circuit", "cramped", "crowded", "figure_eight")
+            f"experiment=cooking env.substrate=collaborative_cooking__{name} "
+            f"population.partner.seats=[{players - 1}] total_steps={steps}"
+            for name, (players, steps) in _KITCHENS.items()
         ],
     ),
     "social": Study(
