@@ -131,6 +131,7 @@ class Ppo:
             rollout.truncated,
             self.config.gamma,
             self.config.gae_lambda,
+            rollout.present(),
         )
 
     def set_value_targets(self, targets: Tensor) -> None:

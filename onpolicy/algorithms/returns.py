@@ -14,14 +14,18 @@ def generalized_advantages(
     truncated: Tensor,
     gamma: float,
     gae_lambda: float,
+    present: Tensor | None = None,
 ) -> Tensor:
     """GAE (Schulman et al. 2016, eq. 16), for `[time, env, agent]` in the game's own units.
 
     `next_values` are those of the state that each step led to, before any reset. The flags are
     `[time, env]`. Either kind of end stops the sum, but only a termination has no future.
+    An agent's sum also stops where it is not `present`, even if it comes back later.
     """
     deltas = rewards + gamma * next_values * ~terminated[..., None] - values
     carries = gamma * gae_lambda * ~(terminated | truncated)[..., None]
+    if present is not None:
+        deltas, carries = deltas * present, carries * present
     advantages = torch.empty_like(deltas)
     advantage = torch.zeros_like(deltas[0])
     for time in reversed(range(len(deltas))):

@@ -45,3 +45,10 @@ def test_gae_is_the_weighted_sum_of_n_step_returns(seed, gamma, lam):
     flags = (torch.tensor(ends == kind).view(8, 1) for kind in ("terminated", "truncated"))
     advantages = generalized_advantages(*numbers, *flags, gamma, lam)
     np.testing.assert_allclose(advantages.flatten(), expected, atol=1e-5)
+
+
+def test_an_agent_who_leaves_gets_no_credit_for_what_it_earns_after_coming_back():
+    rewards, present = torch.tensor([[1.0, 0, 100], [1, 0, 1]])[..., None, None]
+    nothing, never = torch.zeros_like(rewards), torch.zeros(3, 1, dtype=torch.bool)
+    advantages = generalized_advantages(rewards, nothing, nothing, never, never, 1, 1, present)
+    assert advantages.flatten().tolist() == [1, 0, 100]
