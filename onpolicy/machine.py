@@ -2,13 +2,13 @@
 
 import contextlib
 import contextvars
-from collections.abc import Iterator
 from pathlib import Path
 
 import joblib
 import psutil
 
 from onpolicy.errors import UserError
+from onpolicy.scoped import scoped
 
 _SHARERS = contextvars.ContextVar("sharers", default=1)
 
@@ -18,14 +18,9 @@ def usable_cores() -> int:
     return max(int(joblib.cpu_count()) // _SHARERS.get(), 1)
 
 
-@contextlib.contextmanager
-def share_cores(jobs: int) -> Iterator[None]:
+def share_cores(jobs: int) -> contextlib.AbstractContextManager[None]:
     """Inside this, `usable_cores` is one job's share."""
-    token = _SHARERS.set(_SHARERS.get() * jobs)
-    try:
-        yield
-    finally:
-        _SHARERS.reset(token)
+    return scoped(_SHARERS, _SHARERS.get() * jobs)
 
 
 def usable_memory() -> int:

@@ -2,11 +2,13 @@
 
 import contextlib
 import contextvars
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor, distributed
+
+from onpolicy.scoped import scoped
 
 T = TypeVar("T")
 
@@ -30,14 +32,9 @@ class Group(Protocol):
 _JOINED: contextvars.ContextVar[Group | None] = contextvars.ContextVar("group", default=None)
 
 
-@contextlib.contextmanager
-def joined(group: Group) -> Iterator[None]:
+def joined(group: Group) -> contextlib.AbstractContextManager[None]:
     """Inside this, `Ranks()` are those of that group."""
-    token = _JOINED.set(group)
-    try:
-        yield
-    finally:
-        _JOINED.reset(token)
+    return scoped(_JOINED, group)
 
 
 class Ranks:

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from onpolicy.scoped import scoped
+
 _THREAD: contextvars.ContextVar[ThreadPoolExecutor | None] = contextvars.ContextVar(
     "spare core", default=None
 )
@@ -17,12 +19,9 @@ _THREAD: contextvars.ContextVar[ThreadPoolExecutor | None] = contextvars.Context
 @contextlib.contextmanager
 def spare_core_enabled(enabled: bool) -> Iterator[None]:
     """The thread starts when it is first given work, and ends with this block."""
-    with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,)) as thread:
-        token = _THREAD.set(thread if enabled else None)
-        try:
-            yield
-        finally:
-            _THREAD.reset(token)
+    thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,))
+    with thread, scoped(_THREAD, thread if enabled else None):
+        yield
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from onpolicy.errors import UserError
+from onpolicy.scoped import scoped
 
 Arguments = ParamSpec("Arguments")
 ResultT = TypeVar("ResultT")
@@ -20,14 +21,9 @@ _WARM_UP_CALLS = 2  # Libraries and optimisers set themselves up in the first ca
 _ENABLED = contextvars.ContextVar("graphs", default=False)
 
 
-@contextlib.contextmanager
-def graphs_enabled(enabled: bool) -> Iterator[None]:
+def graphs_enabled(enabled: bool) -> contextlib.AbstractContextManager[None]:
     """Outside `graphs_enabled(True)`, a `Graphed` function is an ordinary one."""
-    token = _ENABLED.set(enabled)
-    try:
-        yield
-    finally:
-        _ENABLED.reset(token)
+    return scoped(_ENABLED, enabled)
 
 
 class _Recording(NamedTuple):

@@ -8,12 +8,14 @@ import hashlib
 import inspect
 import pkgutil
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from onpolicy.scoped import scoped
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -58,14 +60,9 @@ class Kernel:
         return outputs if len(outputs) > 1 else outputs[0]
 
 
-@contextlib.contextmanager
-def kernels_enabled(enabled: bool) -> Iterator[None]:
+def kernels_enabled(enabled: bool) -> contextlib.AbstractContextManager[None]:
     """Inside `kernels_enabled(False)`, torch does all the work."""
-    token = _ENABLED.set(enabled)
-    try:
-        yield
-    finally:
-        _ENABLED.reset(token)
+    return scoped(_ENABLED, enabled)
 
 
 def has_kernel(*names: str) -> Callable[[FunctionT], FunctionT]:
