@@ -47,13 +47,15 @@ _ALLELOPATHIC = "env.substrate=allelopathic_harvest__open"
 _CLEAN_UP = "env.substrate=clean_up reward=collective exploration=true"
 _COMMONS = "env.substrate=commons_harvest__open reward=collective"
 _SIBLINGS = {"territory__rooms": ["territory__open", "territory__inside_out"]}
-_KITCHENS = {  # with their players, and the env steps that they need
-    "asymmetric": (2, 1_000_000),
-    "circuit": (2, 2_500_000),
-    "cramped": (2, 1_000_000),
-    "crowded": (9, 1_500_000),
-    "figure_eight": (6, 2_000_000),
-}
+_CROWDED_RUN = "runs/cooking/crowded-blind-${encoder.blind}/seed${seed}"
+_KITCHENS = [
+    "asymmetric",
+    "circuit total_steps=2_500_000",
+    "cramped",
+    f"crowded total_steps=1_200_000 population.partner.seats=[8] run_dir={_CROWDED_RUN}",
+    # By themselves, these cooks fill the pots but never find out what a dish is for.
+    f"figure_eight total_steps=1_800_000 population.partner.seats=[5] warm_start={_CROWDED_RUN}",
+]
 _REWARDS = ["selfish", "spare_scarce", "collective", "l_signals", "inequity", "svo"]
 
 
@@ -133,11 +135,7 @@ STUDIES = {
     ),
     "cooking": _scenarios(
         "cooking",
-        [
-            f"experiment=cooking env.substrate=collaborative_cooking__{name} "
-            f"population.partner.seats=[{players - 1}] total_steps={steps}"
-            for name, (players, steps) in _KITCHENS.items()
-        ],
+        [f"experiment=cooking env.substrate=collaborative_cooking__{each}" for each in _KITCHENS],
     ),
     "social": Study(
         _every(["experiment=commons_social"], [f"reward={name}" for name in _REWARDS]),

@@ -50,7 +50,8 @@ def carry_out(study: Study, runs: Sequence[Overrides]) -> list[Path]:
     partners = (_overridden(run, score.partner.split()) for run, score in scores if score.partner)
     # Runs that are spelt differently may still be one run, which only one job may train.
     wanted = {_folder(run): run for run in (*runs, *partners)}
-    in_parallel(_train, wanted.values())
+    for is_warm in (False, True):  # A run may start from the weights of another in its study.
+        in_parallel(_train, (run for run in wanted.values() if _starts_warm(run) == is_warm))
     jobs = []
     for run, score in scores:
         # A frame cap that was given to the study holds for its scores too.
@@ -59,6 +60,10 @@ def carry_out(study: Study, runs: Sequence[Overrides]) -> list[Path]:
         jobs.append((_folder(run), score.file, _overridden(score.keys.split(), caps), partner))
     in_parallel(score_run, jobs)
     return list(map(_folder, runs))
+
+
+def _starts_warm(run: Overrides) -> bool:
+    return any(key.startswith("warm_start=") for key in run)
 
 
 def _folder(run: Overrides) -> Path:
@@ -94,7 +99,8 @@ def score_run(folder: Path, name: str, keys: Overrides, partner: Path | None = N
 
 def in_parallel(work: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> None:
     jobs = list(jobs)
-    gpus = visible_gpus() if work is _train and "device=cpu" not in jobs[0] else []
+    on_gpus = work is _train and not all("device=cpu" in job for job in jobs)
+    gpus = visible_gpus() if on_gpus else []
     results = side_by_side([functools.partial(_quietly, work, *job) for job in jobs], gpus=gpus)
     if failures := [result for result in results if isinstance(result, Failure)]:
         raise UserError(
