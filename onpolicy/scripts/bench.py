@@ -20,7 +20,7 @@ _CUDA_OPTIONS = {
     ", compiled": ["experiment=gpu", "cuda.compile=true"],
 }
 _RATE = "steps/CPU-s"
-_COLUMNS = "{:32} {:27} {:>10} {:12} {:16} {:>7} {:>7}"
+_COLUMNS = "{:32} {:38} {:>10} {:12} {:16} {:>7} {:>7}"
 
 
 class Row(NamedTuple):
