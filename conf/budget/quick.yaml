@@ -1,6 +1,6 @@
 # @package _global_
-# A minute or two on two cores. A short run can only learn from consequences that come soon.
-total_steps: 200_000       # env steps, rounded up to whole rollouts
+# A few minutes on two cores. A short run can only learn from consequences that come soon.
+total_steps: 400_000       # env steps, rounded up to whole rollouts
 env:
   num_envs: 64
 algo:

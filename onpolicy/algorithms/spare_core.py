@@ -34,6 +34,11 @@ def on_spare_core() -> Iterator[Callable[..., Any]]:
         yield operator.call
         return
     calls: list[Future[Any]] = []
-    yield lambda *call: calls.append(thread.submit(contextvars.copy_context().run, *call))
+
+    def call(function: Callable[..., Any], *arguments: Any) -> None:
+        context = contextvars.copy_context()  # It says, for one, whether kernels are enabled.
+        calls.append(thread.submit(lambda: context.run(function, *arguments)))
+
+    yield call
     for each in calls:
         each.result()

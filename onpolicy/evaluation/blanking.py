@@ -60,7 +60,7 @@ def blanking(arena: Arena, entrants: Entrants) -> dict[str, Any]:
         lineup = Lineup(kinds, {VISITOR: pool, RESIDENT: whole}, [VISITOR], shuffle_seats=True)
         returns[condition] = np.array([np.mean(focal_returns(e)) for e in arena.play(lineup)])
     returns["extra_loss"] = returns["random"] - returns["attended"]
-    result = {
+    result: dict[str, Any] = {
         name: {"mean": float(values.mean()), "standard_error": standard_error(values)}
         for name, values in returns.items()
     }

@@ -16,11 +16,13 @@ PAPER = [sys.executable, "-m", "onpolicy.scripts.paper"]
 
 
 def test_seeds_words_and_overrides_choose_a_studys_runs():
-    runs = jobs.list_runs(STUDIES["attention"], ["arch=rim"], seeds=2, only=["orchard"])
+    runs = jobs.list_runs(
+        STUDIES["attention"], ["arch=rim", "total_steps=9"], seeds=2, only=["orchard"]
+    )
     assert list(map(" ".join, runs)) == [
-        "experiment=orchard seed=1 arch=rim",
-        "experiment=orchard encoder.blind=true seed=1 arch=rim",
-        "experiment=orchard seed=2 arch=rim",
+        "experiment=orchard seed=1 arch=rim total_steps=9",
+        "experiment=orchard encoder.blind=true seed=1 arch=rim total_steps=9",
+        "experiment=orchard seed=2 arch=rim total_steps=9",
     ]
     assert len(jobs.list_runs(STUDIES["substrates"], [])) == 2 * 49
     with pytest.raises(UserError, match="No run of this study mentions orchid"):

@@ -115,7 +115,11 @@ STUDIES = {
     "berries": _check("berries", f"{_ALLELOPATHIC} budget=long", _ENTROPY),
     "convention": _check("convention", f"{_ALLELOPATHIC} reward=collective budget=long", _ENTROPY),
     "commons": _check("commons", f"{_COMMONS} budget=long", _ENTROPY),
-    "attention": _comparison("attention-", ["experiment=orchard", _TERRITORY], (1, 2, 3)),
+    "attention": _comparison(
+        "attention-",
+        _every(["experiment=orchard", _TERRITORY], ["total_steps=200_000"])(),
+        (1, 2, 3),
+    ),
     "architectures": _comparison(
         "", _every(["experiment=figure1"], [_TERRITORY, _ALLELOPATHIC, _CLEAN_UP])(), range(1, 6)
     ),
