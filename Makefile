@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 ROWS ?= orchard default clean_up berries convention commons
 
-.PHONY: help setup train test test-slow test-cuda lint bench bench-cuda bench-tabular learning table1 figure2 figure1 figure-social figures reproduce
+.PHONY: help setup train test test-slow test-cuda lint bench bench-cuda bench-tabular learning substrates table1 figure2 figure1 figure-social figures reproduce
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -52,8 +52,11 @@ table1: $(READY) ## Run the foraging paper's trials, and make its Table I in fig
 
 figure2: table1 ## The same, for its Figure 2
 
+substrates: $(READY) ## Train all 49 substrates beside blind and random controls, and make one table
+	$(BIN)/onpolicy-paper substrates $(ARGS)
+
 figure1: $(READY) ## Draw the attention paper's Figure 1 from the kept curves
-	$(BIN)/onpolicy-paper architectures --kept runs/published
+	$(BIN)/onpolicy-paper attention --kept runs/published
 
 figure-social: $(READY) ## Compare all social rewards, from the kept curves
 	$(BIN)/onpolicy-paper social --kept runs/published
@@ -61,6 +64,6 @@ figure-social: $(READY) ## Compare all social rewards, from the kept curves
 figures: $(READY) ## Draw every published figure from the kept curves
 	$(BIN)/onpolicy-paper all --kept runs/published
 
-reproduce: $(READY) ## Train their runs again, resumably; STEPS=1e7 is the authors' budget for Figure 1
-	for study in foraging territory social simple_spread; do $(BIN)/onpolicy-paper $$study || exit; done
+reproduce: $(READY) ## Train every study again, resumably; STEPS=1e7 is the authors' budget for Figure 1
+	for study in foraging simple_spread social attention territory cooking $(ROWS) substrates; do $(BIN)/onpolicy-paper $$study || exit; done
 	for study in architectures ippo; do $(BIN)/onpolicy-paper $$study $(STEPS:%=total_steps=%) $(ARGS) || exit; done

@@ -12,7 +12,7 @@ from onpolicy.analysis.groups import Grouping, Groups, group_runs, is_control, s
 from onpolicy.analysis.matrix import show_matrix
 from onpolicy.analysis.measures import BEST, RETURN, WORST, seed_curves, with_episodes
 from onpolicy.analysis.scores import read_scores
-from onpolicy.analysis.statistics import LEVEL, differs
+from onpolicy.analysis.statistics import LEVEL, can_differ, differs
 from onpolicy.errors import UserError
 from onpolicy.runs.reading import StoredRun
 
@@ -56,14 +56,17 @@ def _draw_stripes(
         marked[known] = differs(own[:, known], reference[:, known])
         spans = [(step - half, 2 * half) for step in steps[marked]]
         axes.broken_barh(spans, (row + 0.15, 0.7), color=colour, antialiased=False)
+        testable = can_differ(len(own), len(reference))
+        verdict = "no difference shown from" if testable else "too few seeds to test against"
+        words = f"{label}: {verdict} {labels[0]}"
         if not marked.any():
-            words = f"{label}: no difference shown from {labels[0]}"
             axes.text(half, row + 0.55, words, color=colour, size=7, va="center", clip_on=True)
         above = marked & (own.mean(0) > reference.mean(0))
-        lines.append(
+        counts = (
             f"{label} is above {labels[0]} at {above.sum()} of {known.sum()} times, "
             f"and below it at {marked.sum() - above.sum()}."
         )
+        lines.append(counts if testable else f"{words}.")
     axes.set(ylim=(max(len(labels) - 1, 1), 0), yticks=[])
     axes.set_ylabel(f"p ≤ {LEVEL}", rotation=0, ha="right", va="center", fontsize="small")
     return lines

@@ -46,6 +46,11 @@ def bootstrap(samples: Samples, random: np.random.Generator) -> np.ndarray:
     return interquartile_mean(random.choice(samples, (_DRAWS, len(samples))))
 
 
+def can_differ(first: int, second: int) -> bool:
+    """Whether groups with that many seeds are large enough for `differs` ever to find anything."""
+    return (1 + (first == second)) / math.comb(first + second, first) <= LEVEL
+
+
 def differs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Returns whether two groups of `[seed, time]` curves differ at each time.
 

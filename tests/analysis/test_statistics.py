@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onpolicy.analysis.statistics import bootstrap, differs, interquartile_mean
+from onpolicy.analysis.statistics import bootstrap, can_differ, differs, interquartile_mean
 
 
 def student(first, second):
@@ -66,3 +66,9 @@ def test_the_bootstraps_spread_is_that_of_fresh_samples():
     random = np.random.default_rng(0)
     fresh = interquartile_mean(random.normal(size=(2000, 400))).std()
     assert bootstrap(random.normal(size=400), random).std() == pytest.approx(fresh, rel=0.15)
+
+
+@pytest.mark.parametrize("sizes", [(1, 5), (3, 3), (3, 4), (2, 5), (4, 4), (2, 6)])
+def test_it_knows_when_there_are_too_few_seeds_for_even_a_huge_difference(sizes):
+    first, second = (np.arange(size)[:, None] + 1e3 * n for n, size in enumerate(sizes))
+    assert can_differ(*sizes) == differs(first, second).any()

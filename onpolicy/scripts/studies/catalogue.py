@@ -36,7 +36,7 @@ def _every(*choices: Sequence[str]) -> Callable[[], list[str]]:
 
 def _check(name: str, game: str, agents: Sequence[str]) -> Study:
     """Checks that agents learn, beside a blind one."""
-    figures = {name: Figure("controls")}
+    figures = {name: Figure("controls"), f"{name}-curves": Figure("figure1")}
     return Study(_every([game], agents), figures, controls=_every([game], agents[:1]))
 
 
