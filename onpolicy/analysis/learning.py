@@ -28,7 +28,7 @@ def controls_table(runs: Sequence[StoredRun], stem: Path, grouping: Grouping) ->
                     _spread([each["per_capita_return"] for each in summaries], ".1f"),
                     str(len(seeds)),
                     f"{np.mean([each['random_per_capita_return'] for each in summaries]):.1f}",
-                    _spread(list(map(_per_thousand_steps, seeds)), ".0f"),
+                    _spread([_per_thousand_steps(run) for run in seeds if run.episodes], ".0f"),
                     _spread([each["sight"] for each in summaries], ".2f"),
                     f"{min(activity):.0%} to {max(activity):.0%}" if activity else "",
                 ]
@@ -63,7 +63,7 @@ def substrates_table(runs: Sequence[StoredRun], stem: Path, grouping: Grouping) 
 
 
 def _scored(runs: Sequence[StoredRun]) -> list[StoredRun]:
-    if not (scored := [run for run in runs if run.score is not None and run.episodes]):
+    if not (scored := [run for run in runs if run.score is not None]):
         raise UserError("None of these runs has finished with a score on fresh episodes.")
     return scored
 
@@ -77,5 +77,7 @@ def _per_thousand_steps(run: StoredRun) -> float:
 
 
 def _spread(values: Sequence[float], style: str) -> str:
+    if not values:
+        return ""
     mean, low, high = (format(x, style) for x in (np.mean(values), min(values), max(values)))
     return f"{mean} ({low} to {high})" if len(values) > 1 else mean

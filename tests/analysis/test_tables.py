@@ -23,7 +23,7 @@ def test_results_take_an_outcome_an_event_or_a_file_of_scores(tmp_path, plot):
 
 def test_each_substrate_has_one_row_with_its_controls(tmp_path, plot):
     store(tmp_path / "a", summary=SUMMARY, env__substrate="a")
-    store(tmp_path / "b", summary=SUMMARY, env__substrate="b")
+    store(tmp_path / "b", summary=SUMMARY, episodes=0, env__substrate="b")
     blind = SUMMARY | {"per_capita_return": 3.0}
     store(tmp_path / "blind", summary=blind, env__substrate="a", encoder__blind=True)
     plot("substrates")

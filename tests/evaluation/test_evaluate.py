@@ -80,6 +80,16 @@ def test_the_pretrained_run_beats_the_best_published_agent():
     assert result["focal_per_capita_return"] - 3 * result["standard_error"] > 435.1
 
 
+@pytest.mark.parametrize(
+    ("substrate", "published"),
+    [("territory__open", 110.0), ("collaborative_cooking__cramped", 72.9)],
+)
+def test_the_other_pretrained_runs_still_play_as_well(substrate, published):
+    run = Path(__file__).parents[2] / "runs/pretrained" / substrate
+    result = score(f"run_dir={run}", f"scenario={substrate}_2", "episodes=4", "frame_cap=1000")
+    assert result["focal_per_capita_return"] > 0.7 * published  # Whole episodes can be longer.
+
+
 def test_a_run_transfers_to_a_sibling_substrate_with_other_players(runs):
     run = runs("arch=baseline", "algo.policies=per_agent")
     (episode,) = score(f"run_dir={run}", "scenario=territory__inside_out", "episodes=1")[
