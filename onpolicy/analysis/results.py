@@ -10,13 +10,7 @@ from onpolicy.analysis.drawing import new_figure, pictures, save, write_markdown
 from onpolicy.analysis.groups import Games, Grouping, group_runs, styles
 from onpolicy.analysis.measures import with_episodes
 from onpolicy.analysis.scores import final_outcome, final_returns, read_scores
-from onpolicy.analysis.statistics import (
-    LEVEL,
-    bootstrap,
-    interquartile_mean,
-    plus_minus,
-    standard_error,
-)
+from onpolicy.analysis.statistics import LEVEL, bootstrap, interquartile_mean, over_seeds
 from onpolicy.errors import UserError
 from onpolicy.runs.reading import StoredRun
 
@@ -120,8 +114,7 @@ def blanking_table(runs: Sequence[StoredRun], stem: Path, grouping: Grouping) ->
             rows.append([game, label, str(len(seeds))])
             for name in ("nothing", "random", "attended", "extra_loss"):
                 each = [results[run]["returns"][name] for run in seeds]
-                means = [one["mean"] for one in each]
-                error = standard_error(means) if each[1:] else each[0]["standard_error"]
-                rows[-1].append(plus_minus(float(np.mean(means)), error, 1))
+                means, errors = ([one[key] for one in each] for key in ("mean", "standard_error"))
+                rows[-1].append(over_seeds(means, errors))
     conditions = ["None blanked", "Random ones", "The most attended", "Random minus attended"]
     return write_markdown(["Game", "Agent", "Seeds", *conditions], rows, 2, stem)

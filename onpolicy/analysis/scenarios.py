@@ -11,7 +11,7 @@ from onpolicy.analysis.drawing import write_markdown
 from onpolicy.analysis.groups import Grouping, is_control, require_alike
 from onpolicy.analysis.published import BEST_PUBLISHED, mean_returns, read_published
 from onpolicy.analysis.scores import read_scores
-from onpolicy.analysis.statistics import plus_minus, standard_error
+from onpolicy.analysis.statistics import over_seeds, plus_minus, standard_error
 from onpolicy.errors import UserError
 from onpolicy.runs.reading import StoredRun
 
@@ -64,9 +64,8 @@ def best_published_table(runs: Sequence[StoredRun], stem: Path, grouping: Groupi
             seeds = [run for run in scored if is_control(run) == blind]
             require_alike(seeds, grouping.ignore)
             scores = [results[run][name][_RETURN] for run in seeds]
-            only = results[seeds[0]][name]["standard_error"] if len(seeds) == 1 else None
-            error = standard_error(scores) or only
-            cells.append(plus_minus(float(np.mean(scores)), error, 1) if seeds else "")
+            errors = [results[run][name]["standard_error"] for run in seeds]
+            cells.append(over_seeds(scores, errors) if seeds else "")
         if scored:
             rows.append([f"`{name}`", f"{best:.1f}", *cells, str(len(seeds))])
     if not rows:

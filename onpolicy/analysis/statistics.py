@@ -35,6 +35,12 @@ def plus_minus(mean: float, margin: float | None, decimals: int = 0) -> str:
     return f"{mean:,.{decimals}f}" + ("" if margin is None else f" ± {margin:,.{decimals}f}")
 
 
+def over_seeds(means: Sequence[float], errors: Sequence[float | None]) -> str:
+    """Gives the mean of some seeds' scores with its standard error. A single seed keeps its own."""
+    error = standard_error(means) if len(means) > 1 else errors[0]
+    return plus_minus(float(np.mean(means)), error, 1)
+
+
 def interquartile_mean(samples: np.ndarray) -> np.ndarray:
     """Averages along the last axis, without the lowest and highest quarter (rounded down)."""
     count = samples.shape[-1]

@@ -46,27 +46,31 @@ def _overridden(arguments: Overrides, overrides: Overrides) -> list[str]:
 
 def carry_out(study: Study, runs: Sequence[Overrides]) -> list[Path]:
     """Returns the runs' folders, once all are trained and scored."""
-    scores = [(run, score) for run in runs for score in study.scores(compose(run))]
-    partners = (_overridden(run, score.partner.split()) for run, score in scores if score.partner)
+    folder = functools.cache(_folder)  # Finding one takes Hydra and all the code's fingerprints.
     # Runs that are spelt differently may still be one run, which only one job may train.
-    wanted = {_folder(run): run for run in (*runs, *partners)}
-    for is_warm in (False, True):  # A run may start from the weights of another in its study.
-        in_parallel(_train, (run for run in wanted.values() if _starts_warm(run) == is_warm))
-    jobs = []
-    for run, score in scores:
+    wanted: dict[Path, Overrides] = {folder(*run): run for run in runs}
+    scores = []
+    for run in runs:
         # A frame cap that was given to the study holds for its scores too.
         caps = [key.removeprefix("env.") for key in run if key.startswith("env.frame_cap=")]
-        partner = _folder(_overridden(run, score.partner.split())) if score.partner else None
-        jobs.append((_folder(run), score.file, _overridden(score.keys.split(), caps), partner))
-    in_parallel(score_run, jobs)
-    return list(map(_folder, runs))
+        for score in study.scores(compose(run)):
+            partner = None
+            if score.partner:
+                other = _overridden(run, score.partner.split())
+                wanted[partner := folder(*other)] = other
+            keys = _overridden(score.keys.split(), caps)
+            scores.append((folder(*run), score.file, keys, partner))
+    for is_warm in (False, True):  # A run may start from the weights of another in its study.
+        in_parallel(_train, (run for run in wanted.values() if _starts_warm(run) == is_warm))
+    in_parallel(score_run, scores)
+    return [folder(*run) for run in runs]
 
 
 def _starts_warm(run: Overrides) -> bool:
     return any(key.startswith("warm_start=") for key in run)
 
 
-def _folder(run: Overrides) -> Path:
+def _folder(*run: str) -> Path:
     """It is relative, so a study's archive names no folder of this machine."""
     config = compose(run)
     return folder_of(find_runner(config.runner), config).path
