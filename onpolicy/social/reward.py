@@ -7,7 +7,7 @@ from onpolicy.config import RewardConfig
 from onpolicy.envs.protocol import EnvSpec, Step, VectorEnv
 from onpolicy.errors import UserError, suggest
 from onpolicy.plugging import find_subclass
-from onpolicy.social import l_signals, ownership, signals
+from onpolicy.social import cooking, l_signals, ownership, signals
 from onpolicy.social.signals import Signal
 
 SIGNALS: dict[str, type[Signal]] = {
@@ -23,6 +23,7 @@ SIGNALS: dict[str, type[Signal]] = {
     "settling": ownership.Settling,
     "seizing": ownership.Seizing,
     "violence": ownership.Violence,
+    "serving": cooking.Serving,
 }
 
 

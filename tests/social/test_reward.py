@@ -203,6 +203,7 @@ def test_several_events_can_be_paid_for():
     env, step = CountingEnv(1), step_of([20, 20, 0])
     env.spec = dataclasses.replace(env.spec, events=(Event.FILLED_POT, Event.TOOK_SOUP))
     step.events[0, :, Event.FILLED_POT], step.events[0, :, Event.TOOK_SOUP] = [1, 0, 1], [0, 0, 1]
-    assert Reward(compose(["reward=cooking"]).reward, env)(step).tolist() == [[23, 20, 6]]
+    wages = ["reward=cooking", "reward.weights=[1,3,0]"]
+    assert Reward(compose(wages).reward, env)(step).tolist() == [[23, 20, 6]]
     with pytest.raises(UserError, match="This game has no event ate"):
-        Reward(compose(["reward=cooking", "reward.options.event=[took_soup,ate]"]).reward, env)
+        Reward(compose([*wages, "reward.options.event=[took_soup,ate]"]).reward, env)

@@ -56,6 +56,8 @@ class Pot(Struct):
 
 @compiled
 class CollaborativeCooking(World):
+    fact_names = ("serving",)
+
     reach: gun.Gun
     moving: Short
     container_kind: Short
@@ -159,6 +161,17 @@ class CollaborativeCooking(World):
         for pot in self.pots:
             if self.pieces[pot.bar].state != self.bar_at[pot.time]:
                 set_state(self, pot.bar, self.bar_at[pot.time])
+
+    def observe(self) -> None:
+        if not self.reporting:
+            return
+        soup_is_coming = False
+        for pot in self.pots:
+            if pot.tomatoes == _FULL_POT:
+                soup_is_coming = True
+        for player in range(self.players):
+            item = self.item(self.hands[player].piece)
+            self.facts[player] = item == SOUP or (item == DISH and soup_is_coming)
 
     def on_hit(self, shooter: int, beam: int, piece: int) -> bool:
         target, item = self.pieces[piece], self.item(self.hands[shooter].piece)
