@@ -27,6 +27,7 @@ class EnvConfig:
     map: str | None = None
     parameters: dict[str, dict[str, Any]] = Field(default_factory=dict)
     observations: Literal["scenario", "substrate"] = "substrate"
+    smoothed_rewards: Annotated[float, Field(ge=0, lt=1)] | None = None
 
     @property
     def title(self) -> str:

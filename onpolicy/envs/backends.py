@@ -17,6 +17,7 @@ from onpolicy.envs.native.engine import read_level
 from onpolicy.envs.native.game import NativeGame
 from onpolicy.envs.native.vector import NativeEnv
 from onpolicy.envs.protocol import EnvSpec, VectorEnv
+from onpolicy.envs.smoothed import ShowingRewards
 from onpolicy.envs.withheld import Withholding, withheld_extras
 from onpolicy.errors import UserError, suggest
 from onpolicy.machine import usable_cores
@@ -77,7 +78,9 @@ def make_env(config: EnvConfig | PettingZooConfig, seed: int) -> VectorEnv:
         substrate, level, config.num_envs, seed, config.workers, config.worker_timeout
     )
     if config.observations == "scenario" and (constants := withheld_extras(substrate)):
-        return cast(VectorEnv, Withholding(env, constants))
+        env = cast(VectorEnv, Withholding(env, constants))
+    if config.smoothed_rewards is not None:
+        env = cast(VectorEnv, ShowingRewards(env, config.smoothed_rewards))
     return env
 
 

@@ -102,6 +102,8 @@ def _game(config: EvalConfig, runs: Sequence["TrainedRun"]) -> EnvConfig:
     game = dataclasses.replace(game, frame_cap=config.frame_cap)
     # Bots see everything, so observations are withheld from each player, not by the env from all.
     game = dataclasses.replace(game, observations="substrate")
+    smoothings = [each for run in runs if (each := run.game.smoothed_rewards) is not None]
+    game = dataclasses.replace(game, smoothed_rewards=next(iter(smoothings), None))
     backend: Any = "native" if native_level(make_substrate(game), config.backend) else "dmlab2d"
     envs = min(
         _AUTO_ENVS[backend] if config.num_envs == "auto" else config.num_envs, config.episodes

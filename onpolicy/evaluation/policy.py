@@ -10,6 +10,7 @@ from torch import Tensor
 from onpolicy.envs.meltingpot import source
 from onpolicy.envs.tiles import TileAtlas
 from onpolicy.envs.withheld import withheld_extras
+from onpolicy.errors import UserError
 from onpolicy.population.players import Turn
 from onpolicy.population.trained import NetworkPlayer, TrainedRun
 
@@ -23,6 +24,11 @@ class PixelPolicy(_Policy):
     """
 
     def __init__(self, run: TrainedRun, player: NetworkPlayer, seed: int | None = None) -> None:
+        if run.game.smoothed_rewards is not None:
+            raise UserError(
+                f"{run.path} was trained with env.smoothed_rewards, and a Melting Pot Policy is "
+                "not told the other players' rewards. Score it with onpolicy-eval."
+            )
         self._player, self._atlas = player, TileAtlas()
         self._places, self._num_extras = run.substrate.extra_places(), run.spec.num_extras
         self._withheld = withheld_extras(run.substrate)

@@ -13,6 +13,7 @@ from onpolicy.config import Config, EnvConfig, PettingZooConfig, parse
 from onpolicy.envs.backends import game_spec, make_substrate
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.protocol import EnvSpec, Observation
+from onpolicy.envs.smoothed import with_smoothed_rewards
 from onpolicy.errors import UserError, suggest
 from onpolicy.models.agents import Actor
 from onpolicy.models.distributions import Gaussian
@@ -33,8 +34,11 @@ class NetworkPlayer:
 
     is_bot = False
 
-    def __init__(self, network: PolicyNetwork, name: str, key: str, sees_withheld: bool) -> None:
+    def __init__(
+        self, network: PolicyNetwork, name: str, key: str, sees_withheld: bool, num_extras: int
+    ) -> None:
         self.network, self.name, self.sees_withheld = network, name, sees_withheld
+        self._num_extras = num_extras  # Any further ones are smoothed rewards, for other players.
         self.key = key  # Unlike the name, this stays the same when the run is moved.
 
     def act(self, turn: Turn, random: np.random.Generator) -> np.ndarray:
@@ -59,7 +63,8 @@ class NetworkPlayer:
     def forward(self, turn: Turn, states: Tensor) -> Unrolled:
         """Takes one step, with each seat as an env of its own."""
         device = states.device
-        seen = Observation(turn.views, turn.views[:0], turn.extras, turn.action_mask)
+        extras = turn.extras[:, : self._num_extras]
+        seen = Observation(turn.views, turn.views[:0], extras, turn.action_mask)
         observation = seen.map(lambda field: as_tensor(field)[None, :, None].to(device))
         atlas = turn.memory.setdefault("atlas", DeviceAtlas(device)).follow(turn.atlas)
         starts = torch.from_numpy(turn.starts)[None].to(device)
@@ -96,7 +101,7 @@ class TrainedTeam:
         self.by_seat: dict[int, NetworkPlayer] = {}  # as in training
         for index, network in enumerate(self.actor.networks):
             label, key = name + self._suffix(index), f"{self.fingerprint}/{index}"
-            self.players.append(NetworkPlayer(network, label, key, sees_withheld))
+            self.players.append(NetworkPlayer(network, label, key, sees_withheld, game.num_extras))
             self.by_seat |= {seats.learning[a]: self.players[-1] for a in network.agents.tolist()}
 
     def _suffix(self, index: int) -> str:
@@ -153,6 +158,8 @@ class TrainedRun(TrainedTeam):
         if isinstance(config.env, EnvConfig):
             self.game, self.substrate = config.env, make_substrate(config.env)
         spec = pettingzoo or game_spec(self.substrate)
+        if isinstance(config.env, EnvConfig) and config.env.smoothed_rewards is not None:
+            spec = with_smoothed_rewards(spec)
         super().__init__(config, spec, checkpoint["learner"]["weights"], str(self.path))
         self.updates: int = checkpoint["learner"]["updates"]
 
@@ -161,11 +168,15 @@ class TrainedRun(TrainedTeam):
             differences = {"factory": self.config.env.title != game.title}
         elif game != self.game:
             substrate = make_substrate(game)
+            shown = self.game.smoothed_rewards, self.spec.num_agents
             differences = {
                 "view": self.spec.view_shape != spec.view_shape,
                 "actions": _action_names(self.substrate) != _action_names(substrate),
                 "other observations": self.substrate.extra_names != substrate.extra_names
-                or self.spec.num_extras != spec.num_extras,
+                or _own_extras(self.game, self.spec) != _own_extras(game, spec),
+                "env.smoothed_rewards, or the number of players whose rewards it shows": (
+                    shown[0] is not None and shown != (game.smoothed_rewards, spec.num_agents)
+                ),
             }
         else:
             return
@@ -193,6 +204,11 @@ def _check_named_code(config: dict[str, Any], folders: list[Path], trust_code: b
             for part, now in fingerprints(name).items():
                 if earlier.code.get(part, now) != now:
                     print(f"{part} has changed since {folders[0]} was trained.", file=sys.stderr)
+
+
+def _own_extras(game: EnvConfig, spec: EnvSpec) -> int:
+    """Counts the extras that come from the game itself."""
+    return spec.num_extras - spec.num_agents * (game.smoothed_rewards is not None)
 
 
 def _action_names(substrate: Substrate) -> list[dict[str, int]]:

@@ -11,6 +11,7 @@ from onpolicy.algorithms.buffer import Memory, Rollout
 from onpolicy.algorithms.ranks import Ranks
 from onpolicy.config import Config
 from onpolicy.envs.protocol import Observation, ReplayDiverged, Step, VectorEnv
+from onpolicy.envs.smoothed import ShowingRewards
 from onpolicy.models.agents import Agents, Appraisal, Decision
 from onpolicy.models.graphs import Graphed
 from onpolicy.models.policy import DeviceAtlas, as_tensor
@@ -179,7 +180,7 @@ class Collector:
             rollout.next_values.flatten(0, 1).index_copy_(0, chosen[:count], values[:count])
 
     def state_dict(self) -> dict[str, Any]:
-        return {
+        state = {
             "episodes": self.tracker.state_dict(),
             # Its order is the order in which gradients are summed, so an exact resume needs it.
             "atlas": torch.tensor(self.env.atlas.pixels),
@@ -187,7 +188,12 @@ class Collector:
             "past_rewards": torch.tensor(self._past_rewards),
             "reward_memory": torch.tensor(self.reward.memory),
             "bonus": self.bonus.state_dict() if self.bonus else {},
-        } | ({"partners": self._partnered.state_dict()} if self._has_frozen else {})
+        }
+        if self._has_frozen:
+            state["partners"] = self._partnered.state_dict()
+        if isinstance(self.env, ShowingRewards):
+            state["smoothed_rewards"] = torch.tensor(self.env.smoothed)
+        return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.tracker.load_state_dict(state["episodes"])
@@ -200,6 +206,8 @@ class Collector:
             self.bonus.load_state_dict(state["bonus"])
         if self._has_frozen:
             self._partnered.load_state_dict(state["partners"])
+        if isinstance(self.env, ShowingRewards):
+            self.env.smoothed[:] = state["smoothed_rewards"].numpy()
 
     def _last_states(self) -> Iterator[tuple[str, torch.Tensor]]:
         """Yields a view of each agent's recurrent state, under a name such as `actor.3`."""

@@ -90,7 +90,7 @@ def _comparison_scores(config: Any) -> Iterable[Score]:
 def _substrates() -> list[str]:
     from onpolicy.envs.meltingpot.substrate import substrate_names
 
-    return [f"env.substrate={name}" for name in sorted(substrate_names())]
+    return [f"env.substrate={name} arch=entropy" for name in sorted(substrate_names())]
 
 
 def _scenarios(name: str, runs: Sequence[str]) -> Study:
