@@ -23,7 +23,7 @@ SIGNALS: dict[str, type[Signal]] = {
     "settling": ownership.Settling,
     "seizing": ownership.Seizing,
     "violence": ownership.Violence,
-    "serving": cooking.Serving,
+    "useful_item": cooking.UsefulItem,
 }
 
 

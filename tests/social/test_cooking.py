@@ -10,7 +10,7 @@ LEFT, RIGHT, INTERACT = 5, 6, 7
 MAP = "#C#\nOPD\n#T#"  # Turning right, the cook faces the pot, dishes, the hatch and tomatoes.
 
 
-def test_serving_on_an_episode_worked_out_by_hand():
+def test_useful_items_on_an_episode_worked_out_by_hand():
     game = ["env.substrate=collaborative_cooking__cramped", "env.num_players=1", f"env.map='{MAP}'"]
     config = compose(["reward=cooking", "reward.weights=[0,0,1]", "env.num_envs=1", *game])
     env = make_env(config.env, 3)  # With this seed, the cook starts facing the pot.
@@ -23,7 +23,7 @@ def test_serving_on_an_episode_worked_out_by_hand():
         return sum(reward(step).item() for step in steps[-len(actions) :])
 
     use = (INTERACT, 0)
-    assert sum(play(LEFT, *use, RIGHT, *use) for _ in range(3)) == 0
+    assert [(play(LEFT, *use), play(RIGHT, *use)) for _ in range(3)] == [(1, -1)] * 3
     assert sum(step.events[0, 0, Event.FILLED_POT] for step in steps) == 3
     assert play(RIGHT, *use) == 1
     assert play(LEFT, *[0] * 25, *use) == 0  # The dish becomes a soup.

@@ -47,14 +47,12 @@ _ALLELOPATHIC = "env.substrate=allelopathic_harvest__open"
 _CLEAN_UP = "env.substrate=clean_up reward=collective exploration=true"
 _COMMONS = "env.substrate=commons_harvest__open reward=collective"
 _SIBLINGS = {"territory__rooms": ["territory__open", "territory__inside_out"]}
-_CROWDED_RUN = "runs/cooking/crowded-blind-${encoder.blind}/seed${seed}"
 _KITCHENS = [
     "asymmetric",
-    "circuit total_steps=2_500_000",
+    "circuit total_steps=1_500_000",
     "cramped",
-    f"crowded total_steps=1_200_000 population.partner.seats=[8] run_dir={_CROWDED_RUN}",
-    # By themselves, these cooks fill the pots but never find out what a dish is for.
-    f"figure_eight total_steps=1_800_000 population.partner.seats=[5] warm_start={_CROWDED_RUN}",
+    "crowded total_steps=1_200_000 population.partner.seats=[8]",
+    "figure_eight total_steps=3_000_000 population.partner.seats=[5]",
 ]
 _REWARDS = ["selfish", "spare_scarce", "collective", "l_signals", "inequity", "svo"]
 

@@ -60,14 +60,9 @@ def carry_out(study: Study, runs: Sequence[Overrides]) -> list[Path]:
                 wanted[partner := folder(*other)] = other
             keys = _overridden(score.keys.split(), caps)
             scores.append((folder(*run), score.file, keys, partner))
-    for is_warm in (False, True):  # A run may start from the weights of another in its study.
-        in_parallel(_train, (run for run in wanted.values() if _starts_warm(run) == is_warm))
+    in_parallel(_train, wanted.values())
     in_parallel(score_run, scores)
     return [folder(*run) for run in runs]
-
-
-def _starts_warm(run: Overrides) -> bool:
-    return any(key.startswith("warm_start=") for key in run)
 
 
 def _folder(*run: str) -> Path:

@@ -56,7 +56,7 @@ class Pot(Struct):
 
 @compiled
 class CollaborativeCooking(World):
-    fact_names = ("serving",)
+    fact_names = ("holds_useful_item",)
 
     reach: gun.Gun
     moving: Short
@@ -165,13 +165,16 @@ class CollaborativeCooking(World):
     def observe(self) -> None:
         if not self.reporting:
             return
-        soup_is_coming = False
+        full_pots = 0
         for pot in self.pots:
-            if pot.tomatoes == _FULL_POT:
-                soup_is_coming = True
+            full_pots += pot.tomatoes == _FULL_POT
         for player in range(self.players):
             item = self.item(self.hands[player].piece)
-            self.facts[player] = item == SOUP or (item == DISH and soup_is_coming)
+            self.facts[player] = (
+                (item == TOMATO and full_pots < len(self.pots))
+                or (item == DISH and full_pots > 0)
+                or item == SOUP
+            )
 
     def on_hit(self, shooter: int, beam: int, piece: int) -> bool:
         target, item = self.pieces[piece], self.item(self.hands[shooter].piece)
