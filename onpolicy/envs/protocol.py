@@ -55,6 +55,11 @@ class Observation(NamedTuple, Generic[ArrayT]):
         """Applies a function to each field that this game has."""
         return Observation._make(None if field is None else function(field) for field in self)
 
+    def map_agents(self, function: Callable[[ArrayT], ArrayT]) -> "Observation[ArrayT]":
+        """Applies a function to each field that has an axis of agents, so to all but `world`."""
+        by_agent = self._replace(world=None).map(function)  # type: ignore[arg-type]
+        return by_agent._replace(world=self.world)
+
     def select(self, index: Any) -> "Observation[Any]":
         """Indexes the leading axis of each field."""
         return self.map(operator.itemgetter(index))  # type: ignore[arg-type]

@@ -48,8 +48,7 @@ class Network(nn.Module):
         return steps if self.serves_all else steps.index_select(2, self.agents)
 
     def own_observation(self, observation: Observation[Tensor]) -> Observation[Tensor]:
-        by_agent = observation._replace(world=None).map(self.own)  # type: ignore[arg-type]
-        return by_agent._replace(world=observation.world)
+        return observation.map_agents(self.own)
 
     def blank_state(self, *batch: int) -> Tensor:
         """Returns room for states. Its contents never matter, because episodes begin by a reset."""

@@ -95,9 +95,7 @@ class PartneredEnv:
         self._random = np.random.default_rng(seed)
 
     def of_learners(self, observation: Observation[np.ndarray]) -> Observation[np.ndarray]:
-        by_agent = observation._replace(world=None)  # type: ignore[arg-type]
-        own = by_agent.map(lambda field: field.take(self._learning, 1))
-        return own._replace(world=observation.world)
+        return observation.map_agents(lambda field: field.take(self._learning, 1))
 
     def describe(self, env: int) -> dict[str, list[Any]]:
         """Says who sat where in that env's last step."""
