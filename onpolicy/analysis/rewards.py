@@ -136,7 +136,7 @@ def draw_rewards(runs: Sequence[StoredRun], stem: Path, grouping: Grouping) -> s
         [f"`{label}`", *(_cell(values[key][row], len(seeds), _COLUMNS[key][1]) for key in values)]
         for row, (label, seeds) in enumerate(groups.items())
     ]
-    header = ["`reward`", *(_COLUMNS[key][0].capitalize() for key in values)]
+    header = ["Trained with", *(_COLUMNS[key][0].capitalize() for key in values)]
     return write_markdown(header, table, 1, stem)
 
 

@@ -25,7 +25,9 @@ class BlankedPlayer(NetworkPlayer):
     """A policy whose core gets zeros in place of some positions of the feature map."""
 
     def __init__(self, player: NetworkPlayer, share: float, attended: bool) -> None:
-        super().__init__(player.network, player.name, player.key, player.sees_withheld)
+        super().__init__(
+            player.network, player.name, player.key, player.sees_withheld, player.num_extras
+        )
         rows, columns = self.network.encoder.grid
         self._positions, self._attended = rows * columns, attended
         self._count = max(round(share * self._positions), 1)

@@ -38,7 +38,7 @@ class NetworkPlayer:
         self, network: PolicyNetwork, name: str, key: str, sees_withheld: bool, num_extras: int
     ) -> None:
         self.network, self.name, self.sees_withheld = network, name, sees_withheld
-        self._num_extras = num_extras  # Any further ones are smoothed rewards, for other players.
+        self.num_extras = num_extras  # Any further ones are smoothed rewards, for other players.
         self.key = key  # Unlike the name, this stays the same when the run is moved.
 
     def act(self, turn: Turn, random: np.random.Generator) -> np.ndarray:
@@ -63,7 +63,7 @@ class NetworkPlayer:
     def forward(self, turn: Turn, states: Tensor) -> Unrolled:
         """Takes one step, with each seat as an env of its own."""
         device = states.device
-        extras = turn.extras[:, : self._num_extras]
+        extras = turn.extras[:, : self.num_extras]
         seen = Observation(turn.views, turn.views[:0], extras, turn.action_mask)
         observation = seen.map(lambda field: as_tensor(field)[None, :, None].to(device))
         atlas = turn.memory.setdefault("atlas", DeviceAtlas(device)).follow(turn.atlas)

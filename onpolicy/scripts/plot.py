@@ -5,12 +5,9 @@ import glob
 import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onpolicy.scripts.common import plain_errors
-
-if TYPE_CHECKING:
-    from onpolicy.analysis.groups import Grouping
 
 _DEEP, _TABULAR = "onpolicy.analysis.architectures", "onpolicy.plugins.tabular.figures"
 # Each function takes runs, a file name without an ending and a `Grouping`, and returns a text.
@@ -94,10 +91,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if options.get("window", 1) < 1:
         parser.error("--window must be at least 1")
     with plain_errors():
-        from onpolicy.analysis.groups import Grouping
-
-        grouping = Grouping(by, ignore, dict(labels))
-        plot(figure, sources, output / (name or figure), where, grouping, **options)
+        plot(figure, sources, output / (name or figure), where, by, ignore, labels, **options)
 
 
 def _reads_files(figure: str, sources: Sequence[Path]) -> bool:
@@ -110,7 +104,9 @@ def plot(
     sources: Sequence[Path],
     stem: Path,
     where: Sequence[str] = (),
-    grouping: "Grouping | None" = None,
+    by: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    labels: Sequence[tuple[str, str]] = (),
     **options: Any,
 ) -> None:
     from onpolicy.analysis.groups import Grouping, select
@@ -120,7 +116,7 @@ def plot(
         paths = sorted(stem.parent.glob(f"{glob.escape(stem.name)}.*"))
         return {path: path.stat().st_mtime_ns for path in paths}
 
-    grouping, of_files = grouping or Grouping(), _reads_files(figure, sources)
+    grouping, of_files = Grouping(by, ignore, dict(labels)), _reads_files(figure, sources)
     inputs = sources if of_files else select(read_runs(sources), where)
     stem.parent.mkdir(parents=True, exist_ok=True)
     draw = pkgutil.resolve_name(_OF_FILES[figure] if of_files else FIGURES[figure][0])

@@ -4,20 +4,23 @@ from typing import ClassVar
 
 import numpy as np
 
+from onpolicy.envs.events import Event
 from onpolicy.envs.protocol import Step
 from onpolicy.social.signals import Signal
 
 
 class UsefulItem(Signal):
-    """1 when the agent comes to hold a useful item, and -1 when it no longer holds one.
+    """1 for picking up a tomato while some pot has room, a dish while one is full, or a soup.
 
-    A tomato is useful while some pot has room, a dish while some pot is full, and a soup always.
-    Putting an item down costs what picking it up paid, so doing that over and over earns nothing.
+    Each is paid once and only in that order, until the agent fills a pot or delivers a soup. So
+    picking things up over and over earns nothing. Putting one down is not fined, because agents
+    then learn to avoid the one action that also fills pots.
     """
 
-    needs: ClassVar[tuple[str, ...]] = ("holds_useful_item",)
+    needs: ClassVar[tuple[str, ...]] = ("useful_item",)
 
     def __call__(self, step: Step, memory: np.ndarray) -> np.ndarray:
-        change = step.facts["holds_useful_item"] - memory
-        memory[:] = step.facts["holds_useful_item"]
-        return np.asarray(change)
+        is_further = step.facts["useful_item"] > memory
+        np.maximum(memory, step.facts["useful_item"], out=memory)
+        memory[step.events[..., [Event.FILLED_POT, Event.DELIVERED]].any(-1)] = 0
+        return np.asarray(is_further, float)

@@ -35,6 +35,13 @@ def test_the_social_figure_has_no_blank_panel(tmp_path, plot):
     assert "Only the curves are drawn" in plot.err
 
 
+def test_runs_of_format_1_are_compared_by_their_scores_in_self_play(tmp_path, plot):
+    scores = {"focal_per_capita_return": 7, "measures": {"social/peace": {"mean": 3}}}
+    store(tmp_path / "a", summary={}, files={"self_play.json": scores}, reward__name="svo")
+    plot("figure-social")
+    assert "| `svo` | 7.0 | undefined | undefined | 3.00 |" in plot.out
+
+
 def test_the_search_is_a_multirun_and_then_a_plot(tmp_path):
     result = run_command("-m", "experiment=commons_search", *TINY, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
@@ -44,8 +51,8 @@ def test_the_search_is_a_multirun_and_then_a_plot(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_social_figure_compares_all_rewards(tmp_path):
-    command = [sys.executable, "-m", "onpolicy.scripts.paper", "social", *TINY]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    assert len((tmp_path / "figures/figure-social.md").read_text().splitlines()) == 2 + 6
-    assert len(list(tmp_path.glob("runs/*/*/seed*/self_play.json"))) == 30
+def test_the_social_study_compares_all_rewards_and_methods(tmp_path):
+    command = [sys.executable, "-m", "onpolicy.scripts.paper", "social", "--seeds", "1", *TINY]
+    subprocess.run([*command, "evaluation.episodes=2"], cwd=tmp_path, check=True)
+    for name, rows in {"figure-social": 10, "figure-social-clean_up": 9}.items():
+        assert len((tmp_path / f"figures/{name}.md").read_text().splitlines()) == 2 + rows

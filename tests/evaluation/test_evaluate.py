@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from onpolicy.analysis.published import BEST_PUBLISHED
 from onpolicy.envs import withheld
 from onpolicy.envs.meltingpot import source
 from onpolicy.envs.meltingpot.substrate import Substrate
@@ -88,6 +89,18 @@ def test_the_other_pretrained_runs_still_play_as_well(substrate, published):
     run = Path(__file__).parents[2] / "runs/pretrained" / substrate
     result = score(f"run_dir={run}", f"scenario={substrate}_2", "episodes=4", "frame_cap=1000")
     assert result["focal_per_capita_return"] > 0.7 * published  # Whole episodes can be longer.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("scenario", "published"), BEST_PUBLISHED.items())
+def test_each_pretrained_run_wins_its_scenarios_on_both_engines(scenario, published):
+    run = Path(__file__).parents[2] / "runs/pretrained" / scenario[:-2]
+    keys = f"run_dir={run}", f"scenario={scenario}"
+    target = max(2 * published, 20) if "cooking" in scenario else published
+    result = score(*keys, "episodes=256")
+    assert result["focal_per_capita_return"] - 2 * result["standard_error"] > target
+    native, dmlab2d = (score(*keys, "episodes=8", f"backend={x}") for x in ("native", "dmlab2d"))
+    assert native["by_episode"] == dmlab2d["by_episode"]
 
 
 def test_a_run_transfers_to_a_sibling_substrate_with_other_players(runs):

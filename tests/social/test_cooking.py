@@ -23,10 +23,10 @@ def test_useful_items_on_an_episode_worked_out_by_hand():
         return sum(reward(step).item() for step in steps[-len(actions) :])
 
     use = (INTERACT, 0)
-    assert [(play(LEFT, *use), play(RIGHT, *use)) for _ in range(3)] == [(1, -1)] * 3
+    assert [(play(LEFT, *use), play(RIGHT, *use)) for _ in range(3)] == [(1, 0)] * 3
     assert sum(step.events[0, 0, Event.FILLED_POT] for step in steps) == 3
     assert play(RIGHT, *use) == 1
-    assert play(LEFT, *[0] * 25, *use) == 0  # The dish becomes a soup.
-    assert play(LEFT, LEFT, *use) == -1
+    assert play(LEFT, *[0] * 25, *use) == 1  # The dish becomes a soup.
+    assert play(LEFT, LEFT, *use) == 0
     assert steps[-2].rewards.item() == 20
     assert play(LEFT, *use) == 0  # This dish is of no use yet.

@@ -49,12 +49,31 @@ _COMMONS = "env.substrate=commons_harvest__open reward=collective"
 _SIBLINGS = {"territory__rooms": ["territory__open", "territory__inside_out"]}
 _KITCHENS = [
     "asymmetric",
-    "circuit total_steps=1_500_000",
+    "circuit total_steps=3_000_000",
     "cramped",
     "crowded total_steps=1_200_000 population.partner.seats=[8]",
     "figure_eight total_steps=3_000_000 population.partner.seats=[5]",
 ]
-_REWARDS = ["selfish", "spare_scarce", "collective", "l_signals", "inequity", "svo"]
+_SHOWN = "env.smoothed_rewards=0.975"
+_AT_ONCE = "algo.gamma=0.9 algo.gae_lambda=0.7"  # for a norm, which judges an action at once
+_MECHANISMS = [
+    "reward=selfish",
+    "reward=collective",
+    "reward=collective algo=happo",
+    f"reward=inequity reward.weights=[1,0,0.05] {_SHOWN}",
+    f"reward=svo reward.options.degrees=75 {_SHOWN}",
+    "algo=alignment algo.options.beta=4",
+]
+_DILEMMAS = {  # each game's settings, and the mechanisms that it has to itself
+    "commons_harvest__open": (
+        "",
+        ["algo=influence", f"reward=l_signals {_AT_ONCE}", f"reward=spare_scarce {_AT_ONCE}"],
+    ),
+    "clean_up": (
+        "exploration=true algo.gamma=0.99",
+        ["algo=influence algo.options.weight=0.1", "reward=cleaning"],
+    ),
+}
 
 
 def _comparison(prefix: str, games: Sequence[str], seeds: Sequence[int]) -> Study:
@@ -91,10 +110,29 @@ def _substrates() -> list[str]:
     return [f"env.substrate={name} arch=entropy" for name in sorted(substrate_names())]
 
 
-def _scenarios(name: str, runs: Sequence[str]) -> Study:
+def _scenarios(name: str, runs: Sequence[str], seeds: Sequence[int]) -> Study:
     scores = [Score("scenarios.json", "scenario=all episodes=128")]
     figures = {name: Figure("best-published")}
-    return Study(_every(runs), figures, controls=_every(runs), scores=lambda config: scores)
+    return Study(_every(runs), figures, seeds, _every(runs), lambda config: scores)
+
+
+def _social() -> Study:
+    """Compares rewards and methods. Each has the observations and the horizon that suit it."""
+    games = {
+        name: f"experiment=mechanisms env.substrate={name} {settings}".strip()
+        for name, (settings, _) in _DILEMMAS.items()
+    }
+    runs = [
+        f"{games[name]} {mechanism}"
+        for name, (_, own) in _DILEMMAS.items()
+        for mechanism in [*_MECHANISMS, *own]
+    ]
+    choices = {"by": ["reward", "algo"], "ignore": ["algo", "encoder", "env.smoothed_rewards"]}
+    figures = {
+        stem: Figure("figure-social", {"where": [f"env.substrate={name}"], **choices})
+        for stem, name in zip(["figure-social", "figure-social-clean_up"], games, strict=True)
+    }
+    return Study(_every(runs), figures, controls=_every([*games.values()], ["reward=collective"]))
 
 
 def _foraging() -> list[str]:
@@ -134,17 +172,14 @@ STUDIES = {
     "territory": _scenarios(
         "territory",
         [f"experiment=territory_{name}" for name in ("best", "open", "inside_out")],
+        (1, 2, 3),
     ),
     "cooking": _scenarios(
         "cooking",
         [f"experiment=cooking env.substrate=collaborative_cooking__{each}" for each in _KITCHENS],
+        (4, 5, 6),
     ),
-    "social": Study(
-        _every(["experiment=commons_social"], [f"reward={name}" for name in _REWARDS]),
-        {"figure-social": Figure("figure-social")},
-        range(5),
-        scores=lambda config: [Score("self_play.json", "episodes=200")],
-    ),
+    "social": _social(),
     "simple_spread": Study(
         _every(
             ["experiment=simple_spread total_steps=80000 evaluation.episodes=256"],

@@ -88,9 +88,8 @@ def score_run(folder: Path, name: str, keys: Overrides, partner: Path | None = N
         if asked.items() <= runs[0].read(name).items():
             return
     if partner:
-        seats = len(runs[0].episodes[0]["returns"]) - 1
-        kind = "+population.partner"
-        keys = [*keys, f"{kind}.seats={seats}", f"{kind}.policy={partner}", "shuffle_seats=true"]
+        others = f"+population.partner.policy={partner}"  # It takes the seats that are left.
+        keys = [*keys, "+population.visitor.seats=1", others, "shuffle_seats=true"]
     config = compose_eval(["run_dir=.", "workers=0", *keys])
     result = evaluate(replace(config, run_dir=str(folder), output=str(output)))
     write_atomically(output, json.dumps(result | asked, indent=1).encode() + b"\n")

@@ -56,7 +56,7 @@ class Pot(Struct):
 
 @compiled
 class CollaborativeCooking(World):
-    fact_names = ("holds_useful_item",)
+    fact_names = ("useful_item",)  # what the player holds, numbered in the order of the recipe
 
     reach: gun.Gun
     moving: Short
@@ -170,11 +170,10 @@ class CollaborativeCooking(World):
             full_pots += pot.tomatoes == _FULL_POT
         for player in range(self.players):
             item = self.item(self.hands[player].piece)
-            self.facts[player] = (
-                (item == TOMATO and full_pots < len(self.pots))
-                or (item == DISH and full_pots > 0)
-                or item == SOUP
+            useless = (item == TOMATO and full_pots == len(self.pots)) or (
+                item == DISH and full_pots == 0
             )
+            self.facts[player] = NOTHING if useless else item
 
     def on_hit(self, shooter: int, beam: int, piece: int) -> bool:
         target, item = self.pieces[piece], self.item(self.hands[shooter].piece)
