@@ -10,8 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Later pages use the runs and files of these, and `runs` trains the default run further.
-FIRST = ["README", "tutorial", "evaluation", "figures", "runs"]
+FIRST = ["README", "tutorial", "evaluation"]  # Other pages use the runs and files of these.
 # These install something, never end, or need a cluster or a GPU. `make` has tests of its own.
 NOT_RUN = r"^(make (?!train)|pip |source |tensorboard |.*(launcher=slurm|runner=coin|=gpu))"
 SHORT_RUNS = """
