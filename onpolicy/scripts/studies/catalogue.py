@@ -54,25 +54,31 @@ _KITCHENS = [
     "crowded total_steps=1_200_000 population.partner.seats=[8]",
     "figure_eight total_steps=3_000_000 population.partner.seats=[5]",
 ]
-_SHOWN = "env.smoothed_rewards=0.975"
 _AT_ONCE = "algo.gamma=0.9 algo.gae_lambda=0.7"  # for a norm, which judges an action at once
-_MECHANISMS = [
+_INEQUITY = "reward=inequity reward.weights=[1,0,0.05] env.smoothed_rewards=0.975"
+_SVO = "reward=svo reward.options.degrees=75 env.smoothed_rewards=0.975"
+_ON_BOTH = [
     "reward=selfish",
     "reward=collective",
     "reward=collective algo=happo",
-    f"reward=inequity reward.weights=[1,0,0.05] {_SHOWN}",
-    f"reward=svo reward.options.degrees=75 {_SHOWN}",
     "algo=alignment algo.options.beta=4",
 ]
-_DILEMMAS = {  # each game's settings, and the mechanisms that it has to itself
-    "commons_harvest__open": (
-        "",
-        ["algo=influence", f"reward=l_signals {_AT_ONCE}", f"reward=spare_scarce {_AT_ONCE}"],
-    ),
-    "clean_up": (
-        "exploration=true algo.gamma=0.99",
-        ["algo=influence algo.options.weight=0.1", "reward=cleaning"],
-    ),
+_DILEMMAS = {  # each game, and the rewards and methods that are compared on it
+    "env.substrate=commons_harvest__open": [
+        *_ON_BOTH,
+        "algo=influence",
+        f"{_INEQUITY} algo.gamma=0.99",
+        f"{_SVO} algo.gamma=0.99",
+        f"reward=l_signals {_AT_ONCE}",
+        f"reward=spare_scarce {_AT_ONCE}",
+    ],
+    "env.substrate=clean_up exploration=true algo.gamma=0.99": [
+        *_ON_BOTH,
+        "algo=influence algo.options.weight=0.1",
+        _INEQUITY,
+        _SVO,
+        "reward=cleaning",
+    ],
 }
 
 
@@ -118,21 +124,15 @@ def _scenarios(name: str, runs: Sequence[str], seeds: Sequence[int]) -> Study:
 
 def _social() -> Study:
     """Compares rewards and methods. Each has the observations and the horizon that suit it."""
-    games = {
-        name: f"experiment=mechanisms env.substrate={name} {settings}".strip()
-        for name, (settings, _) in _DILEMMAS.items()
-    }
-    runs = [
-        f"{games[name]} {mechanism}"
-        for name, (_, own) in _DILEMMAS.items()
-        for mechanism in [*_MECHANISMS, *own]
-    ]
-    choices = {"by": ["reward", "algo"], "ignore": ["algo", "encoder", "env.smoothed_rewards"]}
+    learner = ["experiment=mechanisms"]
+    runs = [f"{game} {each}" for game, mechanisms in _DILEMMAS.items() for each in mechanisms]
+    groups = {"by": ["reward", "algo"], "ignore": ["algo", "encoder", "env.smoothed_rewards"]}
     figures = {
-        stem: Figure("figure-social", {"where": [f"env.substrate={name}"], **choices})
-        for stem, name in zip(["figure-social", "figure-social-clean_up"], games, strict=True)
+        stem: Figure("figure-social", {"where": game.split()[:1], **groups})
+        for stem, game in zip(["figure-social", "figure-social-clean_up"], _DILEMMAS, strict=True)
     }
-    return Study(_every(runs), figures, controls=_every([*games.values()], ["reward=collective"]))
+    controls = _every(learner, list(_DILEMMAS), ["reward=collective"])
+    return Study(_every(learner, runs), figures, controls=controls)
 
 
 def _foraging() -> list[str]:
