@@ -22,12 +22,14 @@ def _arguments() -> argparse.Namespace:
     add("--seeds", type=int, metavar="N", help="train only the study's first N seeds")
     about = "train only the runs that mention this, as in clean_up; it can be repeated"
     add("--only", action="append", default=[], metavar="WORD", help=about)
+    add("--jobs", type=int, metavar="N", help="jobs at a time; default: one for each GPU or core")
     add("--list", action="store_true", help="print the training commands, and stop")
     add("--output", type=Path, default=Path("figures"), metavar="FOLDER")
     add("--kept", type=Path, metavar="FOLDER", help="only draw, from its archives")
     arguments = parser.parse_intermixed_args()
-    if arguments.seeds is not None and arguments.seeds < 1:
-        parser.error("--seeds must be at least 1")
+    for name in ("seeds", "jobs"):
+        if (count := getattr(arguments, name)) is not None and count < 1:
+            parser.error(f"--{name} must be at least 1")
     choices = arguments.overrides, arguments.seeds, arguments.only, arguments.list
     if arguments.kept and any(choices):
         parser.error("--kept trains nothing, so it takes no KEY=VALUE, --seeds, --only or --list")
@@ -52,7 +54,7 @@ def main() -> None:
                     print(*(shlex.join(["onpolicy-train", *run]) for run in runs), sep="\n")
                     continue
                 arguments.output.mkdir(parents=True, exist_ok=True)
-                write_archive(read_runs(carry_out(study, runs)), archive)
+                write_archive(read_runs(carry_out(study, runs, arguments.jobs)), archive)
             for stem, figure in study.figures.items():
                 plot(figure.kind, [archive], arguments.output / stem, **figure.options)
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,17 @@ def test_a_studys_failed_job_stops_no_other(tmp_path):
     with pytest.raises(UserError, match="1 of 2 jobs failed"):
         jobs.in_parallel(Path.touch, [[tmp_path / "no/such"], [tmp_path / "made"]])
     assert (tmp_path / "made").exists()
+
+
+def test_a_study_runs_as_many_jobs_at_once_as_it_is_asked_to(tmp_path):
+    def meet(name):
+        (tmp_path / name).touch()
+        deadline = time.monotonic() + 60
+        while len(list(tmp_path.iterdir())) < 3:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    jobs.in_parallel(meet, ["a", "b", "c"], at_once=3)
 
 
 def test_the_docs_tables_are_those_of_the_kept_curves(tmp_path):

@@ -44,7 +44,7 @@ def _overridden(arguments: Overrides, overrides: Overrides) -> list[str]:
     return [*(each for each in arguments if each.partition("=")[0] not in keys), *overrides]
 
 
-def carry_out(study: Study, runs: Sequence[Overrides]) -> list[Path]:
+def carry_out(study: Study, runs: Sequence[Overrides], at_once: int | None = None) -> list[Path]:
     """Returns the runs' folders, once all are trained and scored."""
     folder = functools.cache(_folder)  # Finding one takes Hydra and all the code's fingerprints.
     # Runs that are spelt differently may still be one run, which only one job may train.
@@ -60,8 +60,8 @@ def carry_out(study: Study, runs: Sequence[Overrides]) -> list[Path]:
                 wanted[partner := folder(*other)] = other
             keys = _overridden(score.keys.split(), caps)
             scores.append((folder(*run), score.file, keys, partner))
-    in_parallel(_train, wanted.values())
-    in_parallel(score_run, scores)
+    in_parallel(_train, wanted.values(), at_once)
+    in_parallel(score_run, scores, at_once)
     return [folder(*run) for run in runs]
 
 
@@ -95,11 +95,13 @@ def score_run(folder: Path, name: str, keys: Overrides, partner: Path | None = N
     write_atomically(output, json.dumps(result | asked, indent=1).encode() + b"\n")
 
 
-def in_parallel(work: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> None:
+def in_parallel(
+    work: Callable[..., Any], jobs: Iterable[Sequence[Any]], at_once: int | None = None
+) -> None:
     jobs = list(jobs)
     on_gpus = work is _train and not all("device=cpu" in job for job in jobs)
     gpus = visible_gpus() if on_gpus else []
-    results = side_by_side([functools.partial(_quietly, work, *job) for job in jobs], gpus=gpus)
+    results = side_by_side([functools.partial(_quietly, work, *job) for job in jobs], at_once, gpus)
     if failures := [result for result in results if isinstance(result, Failure)]:
         raise UserError(
             f"{len(failures)} of {len(jobs)} jobs failed, and the same command tries them again. "
