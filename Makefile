@@ -58,7 +58,7 @@ substrates: $(READY) ## Train all 49 substrates beside blind and random controls
 figure1: $(READY) ## Draw the attention paper's Figure 1 from the kept curves
 	$(BIN)/onpolicy-paper attention --kept runs/published
 
-figure-social: $(READY) ## Compare all social rewards, from the kept curves
+figure-social: $(READY) ## Compare the social rewards and methods, from the kept curves
 	$(BIN)/onpolicy-paper social --kept runs/published
 
 figures: $(READY) ## Draw every published figure from the kept curves
