@@ -1,5 +1,6 @@
 """What the commands share: composing the config, and ending with a message."""
 
+import argparse
 import atexit
 import contextlib
 import gc
@@ -7,9 +8,10 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
+from unittest import mock
 
 import hydra
 import yaml
@@ -41,6 +43,14 @@ class _RunnersFolders(SearchPathPlugin):
 
 
 Plugins.instance().register(_RunnersFolders)
+
+
+def run_with_hydra(job: Callable[[], object]) -> None:
+    """Runs a `hydra.main` function on the command line's arguments."""
+    sys.argv[1:] = for_hydra(sys.argv[1:])
+    # Python 3.14 checks that each option's help is a string, and one of Hydra 1.3's is not.
+    with mock.patch.object(argparse.ArgumentParser, "_check_help"):
+        job()
 
 
 def to_values(composed: DictConfig) -> dict[str, Any]:

@@ -1,14 +1,11 @@
 """`onpolicy-eval`."""
 
-import sys
-
 import hydra
 from omegaconf import DictConfig
 
 from onpolicy.config import parse
 from onpolicy.evaluation.schema import EvalConfig
-from onpolicy.scripts.arguments import for_hydra
-from onpolicy.scripts.common import CONFIG_FOLDER, plain_errors, to_values
+from onpolicy.scripts.common import CONFIG_FOLDER, plain_errors, run_with_hydra, to_values
 
 
 @hydra.main(config_path=CONFIG_FOLDER, config_name="eval", version_base="1.3")
@@ -21,9 +18,8 @@ def job(composed: DictConfig) -> float | None:
 
 
 def main() -> None:
-    sys.argv[1:] = for_hydra(sys.argv[1:])
     with plain_errors(EvalConfig):
-        job()
+        run_with_hydra(job)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import functools
 import math
 import os
-import sys
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -13,11 +12,11 @@ from omegaconf import DictConfig
 from onpolicy.runner.protocol import folder_of, launch_in
 from onpolicy.runner.registry import find_runner
 from onpolicy.scripts import sweeps
-from onpolicy.scripts.arguments import for_hydra
 from onpolicy.scripts.common import (
     CONFIG_FOLDER,
     check_chosen_files,
     plain_errors,
+    run_with_hydra,
     to_config,
 )
 
@@ -52,9 +51,8 @@ def _run(composed: DictConfig, note: sweeps.Note) -> float:
 
 
 def main() -> None:
-    sys.argv[1:] = for_hydra(sys.argv[1:])
     with plain_errors(), sweeps.closing_table():
-        job()
+        run_with_hydra(job)
 
 
 if __name__ == "__main__":
