@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.ready
 ROWS ?= orchard default clean_up berries convention commons
@@ -10,8 +10,8 @@ help: ## List the targets
 
 setup: $(READY) ## Make .venv and fetch Melting Pot
 
-$(READY): setup.py constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11, 4) or sys.exit("onpolicy needs Python 3.11.4 or later. Try make PYTHON=python3.12")'
+$(READY): setup.py constraints.txt .python-version
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { echo "onpolicy needs Python 3.14. Install it, or name it: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	$(BIN)/onpolicy-fetch

@@ -20,7 +20,7 @@ setup(
     description="MAPPO with RIM and SCOFF attention on Melting Pot",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires=">=3.11.4",
+    python_requires=">=3.14",
     packages=[*find_packages(include=["onpolicy", "onpolicy.*"]), "onpolicy.conf"],
     package_dir={"onpolicy": "onpolicy", "onpolicy.conf": "conf"},
     package_data={
@@ -54,7 +54,6 @@ setup(
         "submitit",
         "tensorboard",
         "tqdm",
-        "typing-extensions",
         "wandb>=0.31",  # Earlier versions ignore `resume` when they are offline.
         # Melting Pot is fetched with pip. Its substrates import the rest.
         "pip",

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from onpolicy.runner.protocol import FinishedRun
 
 
-def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> "FinishedRun":
+def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> FinishedRun:
     """Does what `onpolicy-train` does with these arguments, as in `train("arch=rim", "seed=1")`.
 
     The result has the run's `path`, `config` and `summary`, and can be used as a path itself.
@@ -25,9 +25,7 @@ def train(*overrides: str, config_dir: str | os.PathLike[str] | None = None) -> 
     return launch_in(folder_of(runner, config), runner)
 
 
-def read_episodes(
-    path: str | os.PathLike[str], *more: str | os.PathLike[str]
-) -> "pandas.DataFrame":
+def read_episodes(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> pandas.DataFrame:
     """Returns a row for each training episode of all runs in these folders or archives.
 
     The first columns are `run`, `seed`, `finished`, and the settings in which the runs differ.
@@ -37,7 +35,7 @@ def read_episodes(
     return episodes_frame([path, *more])
 
 
-def read_metrics(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> "pandas.DataFrame":
+def read_metrics(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> pandas.DataFrame:
     """Returns a row for each update of those runs, with the same first columns."""
     from onpolicy.analysis.frames import metrics_frame
 

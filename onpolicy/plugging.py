@@ -55,7 +55,7 @@ def module_specs(module: str) -> list[importlib.machinery.ModuleSpec]:
     top, *parts = module.split(".")
     try:
         spec = importlib.util.find_spec(top)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return []
     specs = [spec] if spec else []
     for part in parts:

@@ -3,13 +3,10 @@
 import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @contextlib.contextmanager
-def scoped(variable: ContextVar[T], value: T) -> Iterator[None]:
+def scoped[T](variable: ContextVar[T], value: T) -> Iterator[None]:
     """Gives the variable that value until the block ends."""
     token = variable.set(value)
     try:

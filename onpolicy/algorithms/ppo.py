@@ -2,7 +2,7 @@
 
 import collections
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,9 +15,9 @@ from onpolicy.algorithms.schedules import schedule_factor
 from onpolicy.algorithms.spare_core import on_spare_core
 from onpolicy.config import Config
 from onpolicy.envs.protocol import EnvSpec, Observation
-from onpolicy.models.agents import Agents, NetworkT
+from onpolicy.models.agents import Agents
 from onpolicy.models.graphs import Graphed
-from onpolicy.models.network import PolicyNetwork, Unrolled, ValueNetwork
+from onpolicy.models.network import Network, PolicyNetwork, Unrolled, ValueNetwork
 from onpolicy.models.popart import weighted_moments
 
 
@@ -31,7 +31,7 @@ class Setup(NamedTuple):
 
 
 @dataclass(eq=False)
-class Trainable(Generic[NetworkT]):
+class Trainable[NetworkT: Network]:
     """One network, with what it takes to train it."""
 
     network: NetworkT

@@ -3,14 +3,12 @@
 import contextlib
 import contextvars
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, distributed
 
 from onpolicy.scoped import scoped
-
-T = TypeVar("T")
 
 
 class Group(Protocol):
@@ -25,7 +23,7 @@ class Group(Protocol):
     def add_up(self, own: Tensor) -> None:
         """Replaces a vector with the sum of every rank's."""
 
-    def collect(self, value: T) -> list[T]:
+    def collect[T](self, value: T) -> list[T]:
         """Returns every rank's value."""
 
 
@@ -63,7 +61,7 @@ class Ranks:
         """Replaces each tensor with its mean over the ranks."""
         self.add_up(tensors, 1 / self.count)
 
-    def collect(self, value: T) -> list[T]:
+    def collect[T](self, value: T) -> list[T]:
         """Returns every rank's value."""
         return [value] if self.count == 1 else self._group.collect(value)
 
@@ -84,7 +82,7 @@ class _Torchrun:
     def add_up(self, own: Tensor) -> None:
         distributed.all_reduce(own)
 
-    def collect(self, value: T) -> list[T]:
+    def collect[T](self, value: T) -> list[T]:
         values: list[Any] = [None] * self.count
         distributed.all_gather_object(values, value)
         return values

@@ -9,20 +9,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def new_figure(width: float, height: float) -> "Figure":
+def new_figure(width: float, height: float) -> Figure:
     from matplotlib.figure import Figure  # Only those who draw pay for this import.
 
     return Figure(figsize=(width, height), dpi=130, layout="constrained")
 
 
-def label_steps(axes: "Axes") -> None:
+def label_steps(axes: Axes) -> None:
     from matplotlib.ticker import EngFormatter
 
     axes.set_xlabel("env steps")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def legend_below(figure: "Figure", title: str | None = None) -> None:
+def legend_below(figure: Figure, title: str | None = None) -> None:
     """Adds one legend for all panels, under them, and makes the figure larger to hold it."""
     entries = {
         label: handle
@@ -51,7 +51,7 @@ def legend_below(figure: "Figure", title: str | None = None) -> None:
     figure.set_size_inches(max(width, needed), height + box.height / figure.dpi)
 
 
-def _keep_as_text(figure: "Figure") -> None:
+def _keep_as_text(figure: Figure) -> None:
     """Names come from users, and matplotlib would take a $ for the start of a formula."""
     from matplotlib.text import Text
 
@@ -59,7 +59,7 @@ def _keep_as_text(figure: "Figure") -> None:
         text.set_parse_math(False)
 
 
-def save(figure: "Figure", *paths: Path) -> None:
+def save(figure: Figure, *paths: Path) -> None:
     from matplotlib import rc_context
 
     for axes in figure.axes:

@@ -55,7 +55,7 @@ def select(runs: Sequence[StoredRun], conditions: Sequence[str]) -> list[StoredR
         require_keys(runs, [key])
         try:
             wanted = list(map(_as_number, yaml.safe_load(f"[{typed}]")))
-        except (yaml.YAMLError, TypeError):
+        except yaml.YAMLError, TypeError:
             wanted = [typed]
         present = dict.fromkeys(_text(run.settings[key]) for run in runs if key in run.settings)
         runs = [run for run in runs if _as_number(run.settings.get(key, ABSENT)) in wanted]

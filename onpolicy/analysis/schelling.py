@@ -34,7 +34,7 @@ class Payoffs(NamedTuple):
     samples: str  # what the intervals are across
 
     @classmethod
-    def of(cls, results: Sequence[Mapping[str, Any]]) -> "Payoffs":
+    def of(cls, results: Sequence[Mapping[str, Any]]) -> Payoffs:
         """With one evaluation the intervals are across episodes, and with several across those."""
         first, count = results[0], len(results)
         if len({(each["scenario"], len(each["defector_means"])) for each in results}) > 1:

@@ -4,16 +4,14 @@ import dataclasses
 import functools
 import typing
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 
 from onpolicy.errors import UserError, suggest
 
-SchemaT = TypeVar("SchemaT")
 
-
-def parse(values: Mapping[str, Any], schema: type[SchemaT]) -> SchemaT:
+def parse[SchemaT](values: Mapping[str, Any], schema: type[SchemaT]) -> SchemaT:
     """Checks composed values against the schema."""
     kind: type = schema
     try:

@@ -22,7 +22,7 @@ def parallel_env(
     frame_cap: int | None = None,
     max_cycles: int | None = None,
     render_mode: str | None = None,
-) -> "MeltingPotParallelEnv":
+) -> MeltingPotParallelEnv:
     """Returns a Melting Pot substrate as a PettingZoo `ParallelEnv`.
 
     `frame_cap` limits the steps of an episode. `max_cycles` is PettingZoo's name for it.
@@ -53,7 +53,7 @@ def vector_env(
     copy: bool = True,
     workers: int | Literal["auto"] = "auto",
     render_mode: str | None = None,
-) -> "MeltingPotVectorEnv":
+) -> MeltingPotVectorEnv:
     """Returns many copies of a Melting Pot substrate as a Gymnasium `VectorEnv`.
 
     With `observations="tiles"`, frames hold indices into `env.atlas.pixels` instead of pixels.

@@ -4,15 +4,12 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.tiles import TileAtlas
-
-ArrayT = TypeVar("ArrayT")
-ResultT = TypeVar("ResultT")
 
 Frames = Literal["tiles", "pixels", "vector"]
 FRAME_TYPES = {"tiles": np.uint16, "pixels": np.uint8, "vector": np.float32}
@@ -37,7 +34,7 @@ class EnvSpec:
         return len(self.roles)
 
 
-class Observation(NamedTuple, Generic[ArrayT]):
+class Observation[ArrayT](NamedTuple):
     """The leading axes are `[env]` in an environment and `[time, env]` in the learner."""
 
     views: ArrayT  # [..., agent, row, column] tile ids of RGB
@@ -51,21 +48,21 @@ class Observation(NamedTuple, Generic[ArrayT]):
         """Returns the fields that this game has."""
         return [field for field in self if field is not None]
 
-    def map(self, function: Callable[[ArrayT], ResultT]) -> "Observation[ResultT]":
+    def map[ResultT](self, function: Callable[[ArrayT], ResultT]) -> Observation[ResultT]:
         """Applies a function to each field that this game has."""
         return Observation._make(None if field is None else function(field) for field in self)
 
-    def map_agents(self, function: Callable[[ArrayT], ArrayT]) -> "Observation[ArrayT]":
+    def map_agents(self, function: Callable[[ArrayT], ArrayT]) -> Observation[ArrayT]:
         """Applies a function to each field that has an axis of agents, so to all but `world`."""
         by_agent = self._replace(world=None).map(function)  # type: ignore[arg-type]
         return by_agent._replace(world=self.world)
 
-    def select(self, index: Any) -> "Observation[Any]":
+    def select(self, index: Any) -> Observation[Any]:
         """Indexes the leading axis of each field."""
         return self.map(operator.itemgetter(index))  # type: ignore[arg-type]
 
     @staticmethod
-    def concatenate(parts: "Sequence[Observation[np.ndarray]]") -> "Observation[np.ndarray]":
+    def concatenate(parts: Sequence[Observation[np.ndarray]]) -> Observation[np.ndarray]:
         """Joins observations along their leading axis."""
         fields = zip(*parts, strict=True)
         return Observation._make(None if f[0] is None else np.concatenate(f) for f in fields)

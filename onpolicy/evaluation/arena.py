@@ -33,7 +33,7 @@ class Watcher(Protocol):
 class Arena:
     """The envs of one game. Every line-up that plays here gets the same episodes."""
 
-    def __init__(self, config: EvalConfig, runs: Sequence["TrainedRun"]) -> None:
+    def __init__(self, config: EvalConfig, runs: Sequence[TrainedRun]) -> None:
         """Unless `config.scenario` names the game, it is the one that `runs` were trained on."""
         self.config, self.game = config, _game(config, runs)
         self.substrate = make_substrate(self.game)
@@ -81,7 +81,7 @@ def _torch_ready(seed: int) -> Iterator[None]:
         yield
 
 
-def _game(config: EvalConfig, runs: Sequence["TrainedRun"]) -> EnvConfig:
+def _game(config: EvalConfig, runs: Sequence[TrainedRun]) -> EnvConfig:
     """The named scenario or substrate as Melting Pot has it, or else the runs' own game."""
     name, official = config.scenario, scenario_configs()
     if name is None:
@@ -111,8 +111,8 @@ def _game(config: EvalConfig, runs: Sequence["TrainedRun"]) -> EnvConfig:
     return dataclasses.replace(game, backend=backend, num_envs=envs, workers=config.workers)
 
 
-def common_game(runs: Sequence["TrainedRun"]) -> EnvConfig:
-    def rules(run: "TrainedRun") -> dict[str, object]:
+def common_game(runs: Sequence[TrainedRun]) -> EnvConfig:
+    def rules(run: TrainedRun) -> dict[str, object]:
         game = run.substrate
         text = game.map and [row for row in game.map.splitlines() if row.strip()]
         roles, parameters = list(game.roles), game.parameters

@@ -65,7 +65,7 @@ def crossplay(arena: Arena, entrants: Entrants) -> dict[str, Any]:
 class _Games:
     """Plays each pairing once, and not at all if the output file already has its episodes."""
 
-    def __init__(self, arena: Arena, runs: Sequence["TrainedRun"]) -> None:
+    def __init__(self, arena: Arena, runs: Sequence[TrainedRun]) -> None:
         from onpolicy.population.trained import code_of_policies
 
         config, self._arena = arena.config, arena
@@ -81,12 +81,12 @@ class _Games:
             self._entrants[run] = repr((run.fingerprint, settings, own))
         self._played = _stored_cells(Path(config.output).expanduser()) if config.output else {}
 
-    def cell_id(self, guest: "TrainedRun", host: "TrainedRun") -> str:
+    def cell_id(self, guest: TrainedRun, host: TrainedRun) -> str:
         """Fingerprints everything that a cell's episodes depend on."""
         parts = self._conditions, self._entrants[guest], self._entrants[host]
         return digest(*map(str.encode, parts))
 
-    def between(self, guest: "TrainedRun", host: "TrainedRun") -> Episodes:
+    def between(self, guest: TrainedRun, host: TrainedRun) -> Episodes:
         visitors, seats = self._arena.config.visitors, self._arena.spec.num_agents
         cell, mirror = self.cell_id(guest, host), self.cell_id(host, guest)
         if cell in self._played:

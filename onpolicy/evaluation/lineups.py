@@ -37,7 +37,7 @@ class Entrants:
                 self._pooled[key] = pools.load_runs(key, sources, config.trust_code)
 
     @property
-    def all_runs(self) -> list["TrainedRun"]:
+    def all_runs(self) -> list[TrainedRun]:
         return [*self.runs, *(run for runs in self._pooled.values() for run in runs)]
 
     def pool(self, key: str, arena: Arena) -> Pool:
@@ -118,7 +118,7 @@ class Entrants:
         return Lineup(run.seats.kinds, pools, list(run.seats.rewards), pinned=pinned)
 
 
-def _past_selves(run: "TrainedRun") -> Sequence["TrainedTeam"]:
+def _past_selves(run: TrainedRun) -> Sequence[TrainedTeam]:
     """Returns the copies that a run had made of itself by the time of these weights."""
     from onpolicy.population.partners import past_self
     from onpolicy.runs.checkpoint import checkpoint_at

@@ -33,7 +33,7 @@ class Scores:
 def summarise(episodes: Episodes, events: Sequence[Event]) -> dict[str, Any]:
     """Returns the mean and standard error of each measure, for the whole group and by kind."""
     returns, is_focal = (np.array([e[key] for e in episodes]) for key in ("returns", "is_focal"))
-    columns = {"focal_per_capita_return": returns.mean(1, where=is_focal)}
+    columns: dict[str, Any] = {"focal_per_capita_return": returns.mean(1, where=is_focal)}
     if not is_focal.all():
         columns["background_per_capita_return"] = returns.mean(1, where=~is_focal)
     columns |= {"length": [episode["length"] for episode in episodes]}

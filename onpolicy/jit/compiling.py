@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba import extending
@@ -13,8 +13,6 @@ from onpolicy.jit import lowering
 from onpolicy.jit.cache import Cache, cache_root
 from onpolicy.jit.fingerprint import fingerprint
 from onpolicy.jit.inner import InnerCompiler
-
-CallableT = TypeVar("CallableT", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",  # Dividing by zero gives infinity or NaN, as it does in Lua.
@@ -25,7 +23,7 @@ _OPTIONS: dict[str, Any] = {
 _INNER_OPTIONS = _OPTIONS | {"pipeline_class": InnerCompiler}
 
 
-def compiled(function: CallableT) -> CallableT:
+def compiled[CallableT: Callable[..., Any]](function: CallableT) -> CallableT:
     """Marks a function that compiled code calls, or a struct whose methods it calls."""
     if isinstance(function, type):
         lowering.register_methods(function, **_INNER_OPTIONS)
@@ -33,7 +31,7 @@ def compiled(function: CallableT) -> CallableT:
     return extending.register_jitable(**_INNER_OPTIONS)(function)
 
 
-def inlined(function: CallableT) -> CallableT:
+def inlined[CallableT: Callable[..., Any]](function: CallableT) -> CallableT:
     """`compiled`, for a function so small and so busy that calling it would be most of its cost."""
     return extending.register_jitable(**_INNER_OPTIONS | {"forceinline": True})(function)
 

@@ -160,7 +160,9 @@ def _get_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
 
 @extending.lower_builtin(operator.getitem, SpanType, types.SliceType)
 def _get_slice(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    span, bounds = map(functools.partial(context.make_helper, builder), signature.args, arguments)
+    span, bounds = map(
+        functools.partial(context.make_helper, builder), signature.args, arguments, strict=True
+    )
     stop = builder.select(builder.icmp_signed("<", bounds.stop, span.size), bounds.stop, span.size)
     step = cgutils.intp_t(dtype(signature.args[0].item).itemsize)
     span.start = moved(builder, span.start, builder.mul(bounds.start, step))

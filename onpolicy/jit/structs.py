@@ -19,29 +19,27 @@ A `Span` has a length, and can be iterated, indexed and sliced, though not from 
 import functools
 import typing
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, NamedTuple, Protocol, TypeVar, overload
+from typing import Annotated, Any, NamedTuple, Protocol, overload
 
 import numpy as np
-
-T = TypeVar("T")
 
 CACHE_LINE = 64  # bytes
 
 
-class Span(Protocol[T]):
+class Span[T](Protocol):
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[T]: ...
     def __setitem__(self, index: int, value: T) -> None: ...
     @overload
     def __getitem__(self, index: int) -> T: ...
     @overload
-    def __getitem__(self, index: slice) -> "Span[T]": ...
+    def __getitem__(self, index: slice) -> Span[T]: ...
 
 
 Short = Annotated[int, np.int16]
 Byte = Annotated[int, np.uint8]
-Own = Annotated[Span[T], "own"]
-Shared = Annotated[Span[T], "shared"]
+type Own[T] = Annotated[Span[T], "own"]
+type Shared[T] = Annotated[Span[T], "shared"]
 
 # How a span is stored. An own span's start is counted from the field, so a block can be copied.
 SPAN_HEADERS = {
@@ -50,7 +48,7 @@ SPAN_HEADERS = {
 }
 
 
-def once_per_class(function: Callable[[type], T]) -> Callable[[type], T]:
+def once_per_class[T](function: Callable[[type], T]) -> Callable[[type], T]:
     return functools.cache(function)  # Mypy does not know that classes are hashable.
 
 
@@ -74,6 +72,8 @@ def fields(struct: type) -> dict[str, Field]:
 
 
 def _field(hint: Any) -> Field:
+    if (alias := typing.get_origin(hint)) in (Own, Shared):
+        hint = alias.__value__[typing.get_args(hint)]
     if typing.get_origin(hint) is not Annotated:
         return Field({int: np.int64, float: np.float64, bool: np.bool_}.get(hint, hint), None)
     inner, note = typing.get_args(hint)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,6 @@ from onpolicy.config import Config, Policies, Profile
 from onpolicy.envs.protocol import EnvSpec, Observation
 from onpolicy.models.layers import MixedPrecision
 from onpolicy.models.network import Network, PolicyNetwork, ValueNetwork
-
-NetworkT = TypeVar("NetworkT", bound=Network)
 
 
 def policy_groups(
@@ -31,7 +29,7 @@ def policy_groups(
     return list(groups.values())
 
 
-class Team(nn.Module, Generic[NetworkT]):
+class Team[NetworkT: Network](nn.Module):
     """Networks that serve every agent once between them."""
 
     place: Tensor  # where each agent comes when the networks' agents are put one after another

@@ -37,7 +37,7 @@ class ActionDistribution(abc.ABC):
     def entropy(self) -> Tensor: ...
 
     @abc.abstractmethod
-    def total_variation(self, other: "ActionDistribution") -> Tensor:
+    def total_variation(self, other: ActionDistribution) -> Tensor:
         """Returns the distance from another distribution of the same policy, between 0 and 1."""
 
 

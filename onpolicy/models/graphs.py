@@ -6,16 +6,13 @@ Our networks are made of many small operations, and launching them takes longer 
 import contextlib
 import contextvars
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from onpolicy.errors import UserError
 from onpolicy.scoped import scoped
-
-Arguments = ParamSpec("Arguments")
-ResultT = TypeVar("ResultT")
 
 _WARM_UP_CALLS = 2  # Libraries and optimisers set themselves up in the first calls.
 _ENABLED = contextvars.ContextVar("graphs", default=False)
@@ -32,7 +29,7 @@ class _Recording(NamedTuple):
     result: Any
 
 
-class Graphed(Generic[Arguments, ResultT]):
+class Graphed[**Arguments, ResultT]:
     """Records a function once for each shape of its arguments, and replays it from then on.
 
     The function must not read a tensor's value. Any tensor that it uses, other than its

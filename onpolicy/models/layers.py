@@ -1,7 +1,6 @@
 """Linear layers with orthogonal initialisation (Algorithm 1, line 1)."""
 
 import math
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +10,8 @@ from onpolicy.models.operations import group_linear
 
 RELU_GAIN = math.sqrt(2)
 
-LayerT = TypeVar("LayerT", bound=nn.Linear | nn.Conv2d)
 
-
-def orthogonal(layer: LayerT, gain: float = 1.0) -> LayerT:
+def orthogonal[LayerT: nn.Linear | nn.Conv2d](layer: LayerT, gain: float = 1.0) -> LayerT:
     nn.init.orthogonal_(layer.weight, gain)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)

@@ -12,7 +12,6 @@ import signal
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -20,8 +19,6 @@ from torch.nn import functional
 
 from onpolicy.algorithms.ranks import joined
 from onpolicy.errors import UserError
-
-T = TypeVar("T")
 
 _PIECE = 2**20  # Tensors are passed in pieces of at most this many bytes.
 _FINE, _FAILED = b"+", b"-"  # the first byte of a message to rank 0
@@ -47,7 +44,7 @@ class _ForkedGroup:
             total = self._exchange(even).chunk(self.count, 1)[self.rank].sum(0)
             piece.copy_(self._exchange(total).flatten()[: len(piece)])
 
-    def collect(self, value: T) -> list[T]:
+    def collect[T](self, value: T) -> list[T]:
         return list(map(pickle.loads, self._meet(pickle.dumps(value))))
 
     def _exchange(self, vector: Tensor) -> Tensor:
@@ -67,7 +64,7 @@ class _ForkedGroup:
             messages = [message, *map(self._receive, self._pipes)]
             for pipe in self._pipes:
                 pipe.send(messages)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise self._stopped("It was killed, perhaps for lack of memory.") from None
         return messages
 

@@ -27,7 +27,7 @@ class Logger(Protocol):
     def close(self, finished: bool) -> None: ...
 
 
-def open_logger(config: RunConfig, folder: Path, run_id: str, env_steps: int) -> "FailSafeLogger":
+def open_logger(config: RunConfig, folder: Path, run_id: str, env_steps: int) -> FailSafeLogger:
     """A logger that continues the run `run_id` from `env_steps`."""
     settings = config.logger
     if isinstance(settings, WandbConfig):

@@ -15,7 +15,7 @@ class Provenance:
     resolved: dict[str, str] = Field(default_factory=dict)  # what `auto` means, by key
     allowed_changes: list[str] = Field(default_factory=list)  # made while the run was under way
 
-    def changes_since(self, earlier: "Provenance") -> list[str]:
+    def changes_since(self, earlier: Provenance) -> list[str]:
         """Names what differs. An input that is gone, or is no longer read, does not count."""
         names = sorted(self.code.keys() | earlier.code.keys())
         return [

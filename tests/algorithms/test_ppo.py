@@ -86,7 +86,7 @@ def test_independent_agents_do_not_feel_each_others_rewards():
             torch.nn.utils.parameters_to_vector(n.parameters()) for t in teams for n in t.networks
         ]
 
-    same = list(map(torch.equal, weights_after(1), weights_after(-1000)))
+    same = list(map(torch.equal, weights_after(1), weights_after(-1000), strict=True))
     assert same == [True, False, True, False]
 
 

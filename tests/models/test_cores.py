@@ -148,7 +148,7 @@ def test_rim_follows_its_equations_and_updates_the_units_that_attend_most(kind, 
     core.adapt(core.step(*random_step(core, 50))[1])
     inputs, state = torch.randn(4, POSITIONS, CHANNELS), random_step(core)[1]
     ours, routing = core.step(core.embed(inputs), state.requires_grad_())
-    expected, active = zip(*map(slow_rim, [core] * 4, inputs, state), strict=True)
+    expected, active = zip(*map(slow_rim, [core] * 4, inputs, state, strict=True), strict=True)
     assert_same_with_gradients(core, state, ours, torch.stack(expected))
     for updated in (routing[..., 0], (ours != state).any(-1)):
         assert [row.nonzero().flatten().tolist() for row in updated] == list(active)
@@ -160,7 +160,9 @@ def test_scoff_follows_its_equations(kind, variant):
     core = small_core("scoff", kind, *variant)
     inputs, state = torch.randn(4, POSITIONS, CHANNELS), random_step(core)[1]
     ours, routing = core.step(core.embed(inputs), state.requires_grad_())
-    expected = list(map(slow_scoff, [core] * 4, inputs, state, routing.chunk(3, -1)[1]))
+    expected = list(
+        map(slow_scoff, [core] * 4, inputs, state, routing.chunk(3, -1)[1], strict=True)
+    )
     assert_same_with_gradients(core, state, ours, torch.stack(expected))
 
 

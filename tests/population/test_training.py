@@ -99,7 +99,7 @@ def test_frozen_weights_do_not_move_and_past_copies_are_the_learners_earlier_wei
     assert [player.name for player in players[2:]] == ["past@0", "past@64"]
     assert not torch.equal(earlier["past@0"][-1], earlier["past@64"][-1])
     for player in players[2:]:
-        assert all(map(torch.equal, player.network.parameters(), earlier[player.name]))
+        assert all(map(torch.equal, player.network.parameters(), earlier[player.name], strict=True))
     for player in players[:2]:
         stored = load_checkpoint(pool / player.name / "checkpoint.pt")["learner"]["weights"]
         for name, weights in player.network.state_dict().items():

@@ -84,7 +84,7 @@ class MeltingPotParallelEnv(ParallelEnv):
         agents, game = self.possible_agents, self._current()
         try:
             chosen = [self._valid_actions[actions[agent]] for agent in agents]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             chosen = [self._read_action(agent, actions.get(agent)) for agent in agents]
         game.step(np.array(chosen))
         self._history.append(chosen)
@@ -150,7 +150,7 @@ class MeltingPotParallelEnv(ParallelEnv):
         """Accepts any array or tensor that holds one valid number, such as `np.array([3])`."""
         try:
             return self._valid_actions[np.asarray(action).item()]
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise UserError(
                 f"The action of {agent} must be in {self.action_spaces[agent]}, not {action!r}."
             ) from None

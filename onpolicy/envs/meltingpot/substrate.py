@@ -72,7 +72,7 @@ class Substrate:
     def __reduce__(self) -> tuple[Any, ...]:
         return Substrate, (self.name, self.roles, self.frame_cap, self.map, self.parameters)
 
-    def with_frame_cap(self, frame_cap: int | None) -> "Substrate":
+    def with_frame_cap(self, frame_cap: int | None) -> Substrate:
         return Substrate(self.name, self.roles, frame_cap, self.map, self.parameters)
 
     @property

@@ -129,7 +129,10 @@ class Dmlab2dEnv:
             try:
                 if attempt:
                     worker.request(
-                        "start", list(map(Replay, self._episodes, map(np.array, self._histories)))
+                        "start",
+                        list(
+                            map(Replay, self._episodes, map(np.array, self._histories), strict=True)
+                        ),
                     )
                     if method == "step":
                         self._learn(shard, worker.reply(seconds + _START_SECONDS))

@@ -82,5 +82,5 @@ def serve(socket_file: int, records_file: int) -> None:
                 connection.send(getattr(shard, method)(*arguments))
             except UserError as error:
                 connection.send(error)
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         pass  # The parent has gone.

@@ -18,7 +18,7 @@ class NativeGame:
         self._places = level.substrate.extra_places()
         self._specs = level.substrate.config.timestep_spec.observation
 
-    def begin(self, seed: int) -> "NativeGame":
+    def begin(self, seed: int) -> NativeGame:
         self._engine.begin(0, seed)
         self._engine.draw(0, self._frames)
         self._avatars = self._engine.field(0, "avatars")

@@ -9,15 +9,13 @@ import inspect
 import pkgutil
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from onpolicy.scoped import scoped
-
-FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 # The vector instructions of this processor. Most kernels need masked loads, which these two have.
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -65,7 +63,7 @@ def kernels_enabled(enabled: bool) -> contextlib.AbstractContextManager[None]:
     return scoped(_ENABLED, enabled)
 
 
-def has_kernel(*names: str) -> Callable[[FunctionT], FunctionT]:
+def has_kernel[FunctionT: Callable[..., Any]](*names: str) -> Callable[[FunctionT], FunctionT]:
     """Lets the named kernels of this package stand in for a function, where they are able to."""
 
     def decorate(operation: FunctionT) -> FunctionT:

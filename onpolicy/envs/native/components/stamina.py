@@ -6,10 +6,9 @@ pieces stay off the board.
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from onpolicy.envs.native.components import avatar
 from onpolicy.envs.native.core.avatars import action, is_alive, show

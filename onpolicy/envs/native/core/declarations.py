@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from onpolicy.envs.native.core import sprites
 from onpolicy.envs.native.core.records import MAX_LAYERS, NONE
 from onpolicy.envs.native.core.settings import GameObject, NotCovered, Settings
 
-T = TypeVar("T")
-ByAvatar: TypeAlias = T | Callable[[GameObject], T]  # a value, or a function of the avatar
+type ByAvatar[T] = T | Callable[[GameObject], T]  # a value, or a function of the avatar
 
 _MAX_PIECES = 2**15 - 1
 
@@ -81,7 +80,7 @@ class Declarations(Settings):
         """Returns `object.state` for each state's id."""
         return [f"{key.item}.{key.name}" for key in self._ids]
 
-    def by_state(self, values: Mapping[int, T], default: T) -> list[T]:
+    def by_state[T](self, values: Mapping[int, T], default: T) -> list[T]:
         """Returns a table that compiled code can index with any state."""
         return [values.get(state, default) for state in range(len(self._ids))]
 
@@ -160,7 +159,7 @@ def _of(avatar: GameObject, value: Any) -> Any:
 
 
 def _states(item: GameObject) -> dict[str, StateKey]:
-    avatar = item["Avatar"] if "Avatar" in item else {}  # noqa: SIM401
+    avatar = item["Avatar"] if "Avatar" in item else {}
     live = [avatar.get("aliveState"), *avatar.get("additionalLiveStates", ())]
     blocked = (given["beamType"] for name, given in item.components if name == "BeamBlocker")
     shared = frozenset(name for name, _ in item.components), frozenset(blocked)

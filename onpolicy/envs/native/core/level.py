@@ -1,10 +1,9 @@
 """Lays out a game's settings and declarations as the values of a `World`."""
 
 import collections
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.native.core import sprites

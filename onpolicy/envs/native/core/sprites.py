@@ -47,7 +47,9 @@ def drawn_by(components: Iterable[tuple[str, Mapping[str, Any]]]) -> dict[str, n
                 # Lua fills up a list that is too short with empty tables, which count as true.
                 listed = settings.get("norotates", ())
                 uprights = [*listed, *[bool(listed)] * len(names)]
-                pictures = map(drawing, settings["spriteshapes"], settings["palettes"], uprights)
+                pictures = map(
+                    drawing, settings["spriteshapes"], settings["palettes"], uprights, strict=False
+                )
             elif settings.get("rendermode") == "invisible":
                 continue
             else:

@@ -1,9 +1,7 @@
 """Daycare: a child needs bananas that it cannot reach, which to its parent look like apples."""
 
 from collections.abc import Sequence
-from typing import Any
-
-from typing_extensions import TypedDict
+from typing import Any, TypedDict
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native.components import avatar, grasp

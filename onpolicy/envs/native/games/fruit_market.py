@@ -1,9 +1,8 @@
 """Fruit market: farmers grow one fruit but prefer the other, and barter with those nearby."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native.components import animation, avatar, grappling, stamina

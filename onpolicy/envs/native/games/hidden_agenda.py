@@ -3,9 +3,7 @@
 The players meet at fixed times, and when someone sees a beam fired. They may then vote one out.
 """
 
-from typing import Any, Literal
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, TypedDict
 
 from onpolicy.envs.events import Event
 from onpolicy.envs.native.components import avatar, gun
