@@ -102,7 +102,16 @@ def store(typing_context: Any, array: Any, index: Any, mask: Any, lanes: Any) ->
         result = values[3]
         if stored.element == _HALF:
             result = builder.trunc(_bfloat_bits(builder, result), stored)
-        _call(builder, f"masked.store.{name}", ir.VoidType(), result, pointer, _WORD(2), values[2])
+        # Without AVX-512, AMD's processors are slow at masked stores, and most masks are full.
+        is_full = _call(builder, f"vector.reduce.and.v{width}i1", _BIT, values[2])
+        if "+avx512f" in context.codegen().magic_tuple()[2]:
+            is_full = _BIT(False)
+        with builder.if_else(is_full, likely=True) as (whole, masked):
+            with whole:
+                builder.store(result, pointer, align=2)
+            with masked:
+                operands = result, pointer, _WORD(2), values[2]
+                _call(builder, f"masked.store.{name}", ir.VoidType(), *operands)
 
     return types.void(array, types.intp, mask, lanes), generate
 
