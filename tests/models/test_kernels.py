@@ -133,7 +133,10 @@ def test_attention(slots, heads, elements, key, value, data):
 
 @given(st.integers(1, 4), st.integers(1, 3), st.integers(4, 9), st.sampled_from([16, 32, 48]))
 def test_convolve_tiles(side, stride, columns, channels):
-    ids = torch.randint(7, (3, 6, columns), dtype=torch.int32)
+    rows = 6
+    if side == 1:  # Unless they are padded as the encoder's are, torch corrupts memory on AVX2.
+        rows, columns = (size + (side - size) % stride for size in (rows, columns))
+    ids = torch.randint(7, (3, rows, columns), dtype=torch.int32)
     terms = leaf(7, 5), ids, leaf(channels, 5, side, side), leaf(3, channels)
     assert_both_ways_agree(operations.convolve_tiles, *terms, stride, None)
 
