@@ -1,9 +1,7 @@
 """What the commands share: composing the config, and ending with a message."""
 
 import argparse
-import atexit
 import contextlib
-import gc
 import io
 import os
 import re
@@ -151,7 +149,6 @@ def plain_errors(schema: type | None = None) -> Iterator[None]:
     Misspelt keys are matched against `schema`, or else against those of all runners.
     """
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them.
-    atexit.register(gc.freeze)  # Python would spend most of a second on garbage as it exits.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for the ± in results, on an ASCII terminal
     try:
