@@ -119,7 +119,8 @@ def test_a_submitit_timeout_saves_and_the_job_goes_on(tmp_path, undisturbed):
 
 def test_a_killed_worker_changes_nothing(tmp_path, undisturbed):
     with training(tmp_path / "run", rows=5) as process:
-        (worker,) = psutil.Process(process.pid).children()
+        children = psutil.Process(process.pid).children()
+        (worker,) = (child for child in children if "resource_tracker" not in str(child.cmdline()))
         worker.kill()
     assert "Another takes over" in process.errors
     assert outcome(tmp_path / "run") == undisturbed

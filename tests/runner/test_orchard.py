@@ -8,7 +8,7 @@ from onpolicy.runner.hardware import choose_hardware
 from onpolicy.runner.learner import Learner
 from onpolicy.scripts.common import compose
 
-SHORT = ["experiment=orchard", "total_steps=20480", "env.num_envs=32", "algo.lr_schedule=constant"]
+SHORT = ["experiment=orchard", "total_steps=24576", "env.num_envs=32", "algo.lr_schedule=constant"]
 SHORT += ["algo.minibatches=4", "device=cpu", "threads=1", "env.workers=0", "seed=1"]
 
 

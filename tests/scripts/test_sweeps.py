@@ -105,7 +105,8 @@ from onpolicy.scripts.sweeps.processes import side_by_side
 def job():
     signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.2), open("saved", "w"), exit()))
     print("started", flush=True)
-    time.sleep(60)
+    for _ in range(600):  # A signal that comes just before a sleep does not interrupt it.
+        time.sleep(0.1)
 side_by_side([job, lambda: open("second", "w")], 1)
 """
     command = [sys.executable, "-c", script]
