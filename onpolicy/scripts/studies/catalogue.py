@@ -118,7 +118,8 @@ def _substrates() -> list[str]:
 
 def _scenarios(name: str, runs: Sequence[str], seeds: Sequence[int]) -> Study:
     scores = [Score("scenarios.json", "scenario=all episodes=128")]
-    figures = {name: Figure("best-published")}
+    # The kept cooking runs come from two commits, whose learners compute the same numbers.
+    figures = {name: Figure("best-published", {"ignore": ["code"]})}
     return Study(_every(runs), figures, seeds, _every(runs), lambda config: scores)
 
 

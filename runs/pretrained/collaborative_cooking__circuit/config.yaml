@@ -1,9 +1,9 @@
 runner: deep
 logger:
   name: tensorboard
-seed: 1
+seed: 4
 threads: 1
-run_dir: runs/collaborative_cooking__circuit/entropy-ippo-cooking-partner-a6964a60/seed1
+run_dir: runs/collaborative_cooking__circuit/entropy-ippo-cooking-partner-ef98f76d/seed4
 env:
   substrate: collaborative_cooking__circuit
   roles: null
@@ -16,6 +16,7 @@ env:
   map: null
   parameters: {}
   observations: scenario
+  smoothed_rewards: null
 encoder:
   tile_channels: 16
   channels: 32
@@ -66,7 +67,7 @@ algo:
   stagger: 2000
   target: null
   options: {}
-total_steps: 2500000
+total_steps: 3000000
 device: auto
 precision: auto
 checkpoint_seconds: 60.0
@@ -81,9 +82,11 @@ reward:
   signals:
   - own
   - event
+  - useful_item
   weights:
   - 1.0
   - 3.0
+  - 1.0
   options:
     event:
     - filled_pot

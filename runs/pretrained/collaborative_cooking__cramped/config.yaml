@@ -1,9 +1,9 @@
 runner: deep
 logger:
   name: tensorboard
-seed: 1
+seed: 4
 threads: 1
-run_dir: runs/collaborative_cooking__cramped/entropy-ippo-cooking-partner-dc9fdf35/seed1
+run_dir: runs/collaborative_cooking__cramped/entropy-ippo-cooking-partner-173af98a/seed4
 env:
   substrate: collaborative_cooking__cramped
   roles: null
@@ -16,6 +16,7 @@ env:
   map: null
   parameters: {}
   observations: scenario
+  smoothed_rewards: null
 encoder:
   tile_channels: 16
   channels: 32
@@ -81,9 +82,11 @@ reward:
   signals:
   - own
   - event
+  - useful_item
   weights:
   - 1.0
   - 3.0
+  - 1.0
   options:
     event:
     - filled_pot

@@ -1,9 +1,9 @@
 runner: deep
 logger:
   name: tensorboard
-seed: 1
+seed: 4
 threads: 1
-run_dir: runs/cooking/crowded-blind-False/seed1
+run_dir: runs/collaborative_cooking__crowded/entropy-ippo-cooking-partner-5b579805/seed4
 env:
   substrate: collaborative_cooking__crowded
   roles: null
@@ -16,6 +16,7 @@ env:
   map: null
   parameters: {}
   observations: scenario
+  smoothed_rewards: null
 encoder:
   tile_channels: 16
   channels: 32
@@ -81,9 +82,11 @@ reward:
   signals:
   - own
   - event
+  - useful_item
   weights:
   - 1.0
   - 3.0
+  - 1.0
   options:
     event:
     - filled_pot

@@ -1,9 +1,9 @@
 runner: deep
 logger:
   name: tensorboard
-seed: 1
+seed: 4
 threads: 1
-run_dir: runs/collaborative_cooking__figure_eight/entropy-ippo-cooking-partner-9342de56/seed1
+run_dir: runs/collaborative_cooking__figure_eight/entropy-ippo-cooking-partner-02fdc0b3/seed4
 env:
   substrate: collaborative_cooking__figure_eight
   roles: null
@@ -16,6 +16,7 @@ env:
   map: null
   parameters: {}
   observations: scenario
+  smoothed_rewards: null
 encoder:
   tile_channels: 16
   channels: 32
@@ -66,11 +67,11 @@ algo:
   stagger: 2000
   target: null
   options: {}
-total_steps: 1800000
+total_steps: 3000000
 device: auto
 precision: auto
 checkpoint_seconds: 60.0
-warm_start: runs/cooking/crowded-blind-False/seed1
+warm_start: null
 earlier_total_steps: []
 evaluation:
   episodes: auto
@@ -81,9 +82,11 @@ reward:
   signals:
   - own
   - event
+  - useful_item
   weights:
   - 1.0
   - 3.0
+  - 1.0
   options:
     event:
     - filled_pot
