@@ -1,5 +1,7 @@
 """MAPPO with RIM and SCOFF attention on Melting Pot."""
 
+from __future__ import annotations  # so that notebooks can show these functions' signatures
+
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -6,8 +7,17 @@ import hydra
 import pytest
 
 import onpolicy
+from onpolicy.envs import parallel_env, vector_env
 from onpolicy.errors import UserError
 from tests.helpers import SMALL_GAME, read_rows
+
+
+def test_notebooks_can_read_the_public_functions_signatures():
+    functions = onpolicy.train, onpolicy.read_episodes, onpolicy.read_metrics
+    firsts = [
+        next(iter(inspect.signature(f).parameters)) for f in (*functions, parallel_env, vector_env)
+    ]
+    assert firsts == ["overrides", "path", "path", "substrate", "substrate"]
 
 
 def test_train_works_more_than_once_in_a_process(tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Environments. Nothing here imports torch."""
 
+from __future__ import annotations  # so that notebooks can show these functions' signatures
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 

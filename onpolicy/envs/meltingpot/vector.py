@@ -128,12 +128,8 @@ class Dmlab2dEnv:
             worker = self._workers[shard - 1]
             try:
                 if attempt:
-                    worker.request(
-                        "start",
-                        list(
-                            map(Replay, self._episodes, map(np.array, self._histories), strict=True)
-                        ),
-                    )
+                    actions = map(np.array, self._histories)
+                    worker.request("start", list(map(Replay, self._episodes, actions, strict=True)))
                     if method == "step":
                         self._learn(shard, worker.reply(seconds + _START_SECONDS))
                         worker.request("step")

@@ -124,14 +124,8 @@ class Simulator:
             "failed_attempt_counts": reward.failed_attempt_counts,
         }
         blocks = self._game, pack(RewardSettings, shaping)[0], self._learner, self._learner
-        return list(
-            map(
-                Handle,
-                (Foraging, RewardSettings, Sweeper, Sweeper),
-                map(np.copy, blocks),
-                strict=True,
-            )
-        )
+        kinds = Foraging, RewardSettings, Sweeper, Sweeper
+        return list(map(Handle, kinds, map(np.copy, blocks), strict=True))
 
     def steps(self, trial: Trial, structs: list[Handle]) -> Iterator[np.ndarray]:
         """Yields each agent's fitness on each step, a block of steps at a time."""
