@@ -116,10 +116,9 @@ def _substrates() -> list[str]:
     return [f"env.substrate={name} arch=entropy" for name in sorted(substrate_names())]
 
 
-def _scenarios(name: str, runs: Sequence[str], seeds: Sequence[int]) -> Study:
+def _scenarios(name: str, runs: Sequence[str], seeds: Sequence[int], **options: Any) -> Study:
     scores = [Score("scenarios.json", "scenario=all episodes=128")]
-    # The kept cooking runs come from two commits, whose learners compute the same numbers.
-    figures = {name: Figure("best-published", {"ignore": ["code"]})}
+    figures = {name: Figure("best-published", options)}
     return Study(_every(runs), figures, seeds, _every(runs), lambda config: scores)
 
 
@@ -179,6 +178,7 @@ STUDIES = {
         "cooking",
         [f"experiment=cooking env.substrate=collaborative_cooking__{each}" for each in _KITCHENS],
         (4, 5, 6),
+        ignore=["code"],  # The kept runs come from two commits, whose learners agree exactly.
     ),
     "social": _social(),
     "simple_spread": Study(
