@@ -1,7 +1,6 @@
 """Many copies of a Melting Pot substrate behind Gymnasium's vector interface."""
 
 import functools
-import math
 import secrets
 from typing import Any
 
@@ -48,9 +47,12 @@ class MeltingPotVectorEnv(gymnasium.vector.VectorEnv[Observations, Any, np.ndarr
         self._pixels, self._world, self._copy = observations == "pixels", world, copy
 
         level = backends.native_level(substrate, backend)
-        game = backends.game_starter(substrate, level)(0)
-        self._extra_shapes = {name: game.observe(name).shape[1:] for name in game.extra_names}
+        self._extras = [
+            (name, int(places.min()), places.size, places.shape)
+            for name, places in substrate.extra_places().items()
+        ]
         if self._pixels:
+            game = backends.game_starter(substrate, level)(0)
             # The caller still holds one step's frames while the next ones are drawn.
             size = (game.observe("RGB").nbytes + world * game.world().nbytes) * (1 + copy)
             what, remedy = f"The pixels of {num_envs:,} envs", "Lower num_envs, or use tiles."
@@ -159,14 +161,12 @@ class MeltingPotVectorEnv(gymnasium.vector.VectorEnv[Observations, Any, np.ndarr
             named["WORLD.RGB"] = frames.world
         if self._pixels:
             named = {name: self.atlas.decode(ids, reuse.get(name)) for name, ids in named.items()}
-        extras, start = frames.extras, 0
-        for name, shape in self._extra_shapes.items():
+        extras = frames.extras
+        for name, start, size, shape in self._extras:  # Slices, unlike `places`, copy nothing.
             if shape:
-                values = extras[..., start : start + math.prod(shape)]
-                named[name] = values.reshape(*extras.shape[:2], *shape)
+                named[name] = extras[..., start : start + size].reshape(*extras.shape[:2], *shape)
             else:
                 named[name] = extras[..., start]
-            start += math.prod(shape)
         return named
 
     def _ends(self, step: Step, counts: dict[str, np.ndarray]) -> dict[str, Any]:

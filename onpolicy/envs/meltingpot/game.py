@@ -1,6 +1,5 @@
 """Drives dmlab2d through one episode at a time."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,7 @@ class Game:
             num_actions=self._actions.shape[1],
             view_shape=(view[0] // TILE, view[1] // TILE),
             world_shape=(world[0] // TILE, world[1] // TILE),
-            num_extras=sum(math.prod(self.observe(name).shape[1:]) for name in self.extra_names),
+            num_extras=self._substrate.num_extras,
             events=events_of(self._level),
         )
 

@@ -37,6 +37,7 @@ class Shard:
 
     def __init__(self, substrate: Substrate, seed: int, envs: range, records: np.ndarray) -> None:
         self._substrate = substrate
+        self._extra_places = substrate.extra_places()
         self._seed = seed
         self._records = {env: records[env] for env in envs}
         self._episodes: dict[int, int] = {}
@@ -76,11 +77,8 @@ class Shard:
     def _write(self, env: int, frame: np.ndarray) -> None:
         game = self._games[env]
         game.write_tiles(self._atlas, frame["views"], frame["world"])
-        extras, start = frame["extras"], 0
-        for name in game.extra_names:
-            values = game.observe(name).reshape(len(extras), -1)
-            extras[:, start : start + values.shape[1]] = values
-            start += values.shape[1]
+        for name, places in self._extra_places.items():
+            frame["extras"][:, places] = game.observe(name)
 
     def _new_tiles(self) -> np.ndarray:
         tiles = self._atlas.pixels[self._reported :]

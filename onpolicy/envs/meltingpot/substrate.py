@@ -96,6 +96,10 @@ class Substrate:
             start += places[name].size
         return places
 
+    @property
+    def num_extras(self) -> int:
+        return sum(places.size for places in self.extra_places().values())
+
     def unplayable(self, cause: Exception) -> UserError:
         """Turns a failure in Melting Pot's Python or Lua into an error that users can read."""
         # Lua's errors come with a stack trace, colours and a source position.

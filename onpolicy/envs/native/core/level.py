@@ -117,7 +117,7 @@ class Level(Declarations):
                     "always_rewarded": not settings.get("skipWaitStateRewards", True),
                 }
             )
-        extra_count = sum(places.size for places in self.substrate.extra_places().values())
+        extra_count = self.substrate.num_extras
         carry_limit = len(self.others) // self.players + _SPARE_CARRIED
         return {
             "players": self.players,
