@@ -25,10 +25,10 @@ def controls_table(runs: Sequence[StoredRun], stem: Path, grouping: Grouping) ->
                 [
                     game,
                     name,
-                    _spread([each["per_capita_return"] for each in summaries], ".1f"),
+                    _spread([each["per_capita_return"] for each in summaries], "z.1f"),
                     str(len(seeds)),
-                    f"{np.mean([each['random_per_capita_return'] for each in summaries]):.1f}",
-                    _spread([_per_thousand_steps(run) for run in seeds if run.episodes], ".0f"),
+                    f"{np.mean([each['random_per_capita_return'] for each in summaries]):z.1f}",
+                    _spread([_per_thousand_steps(run) for run in seeds if run.episodes], "z.0f"),
                     _spread([each["sight"] for each in summaries], ".2f"),
                     f"{min(activity):.0%} to {max(activity):.0%}" if activity else "",
                 ]

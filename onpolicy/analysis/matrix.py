@@ -30,7 +30,7 @@ def show_matrix(
     decimals = 0 if largest >= 100 else 1 if largest > 1 else 2
     for (row, column), score in np.ndenumerate(scores):
         colour = "white" if score <= middle else "black"
-        text = f"{score:,.{decimals}f}" if np.isfinite(score) else "undefined"
+        text = f"{score:z,.{decimals}f}" if np.isfinite(score) else "undefined"
         axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=8)
     axes.set_xticks(range(len(names)), names, rotation=40, ha="right")
     axes.set_yticks(range(len(names)), names)

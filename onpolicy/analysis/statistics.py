@@ -32,7 +32,7 @@ def margin_of_error(error: Any, samples: int) -> Any:
 
 
 def plus_minus(mean: float, margin: float | None, decimals: int = 0) -> str:
-    return f"{mean:,.{decimals}f}" + ("" if margin is None else f" ± {margin:,.{decimals}f}")
+    return f"{mean:z,.{decimals}f}" + ("" if margin is None else f" ± {margin:,.{decimals}f}")
 
 
 def over_seeds(means: Sequence[float], errors: Sequence[float | None]) -> str:

@@ -5,7 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onpolicy.analysis.statistics import bootstrap, can_differ, differs, interquartile_mean
+from onpolicy.analysis.statistics import (
+    bootstrap,
+    can_differ,
+    differs,
+    interquartile_mean,
+    plus_minus,
+)
 
 
 def student(first, second):
@@ -72,3 +78,8 @@ def test_the_bootstraps_spread_is_that_of_fresh_samples():
 def test_it_knows_when_there_are_too_few_seeds_for_even_a_huge_difference(sizes):
     first, second = (np.arange(size)[:, None] + 1e3 * n for n, size in enumerate(sizes))
     assert can_differ(*sizes) == differs(first, second).any()
+
+
+def test_a_mean_that_rounds_to_zero_has_no_minus_sign():
+    assert plus_minus(-0.04, 0.01, 1) == "0.0 ± 0.0"
+    assert plus_minus(-0.06, None, 1) == "-0.1"
