@@ -81,7 +81,7 @@ def _draw_panel(
         axes.plot(means[row], row, "|", color=colour, ms=16, mew=2)
         own = _estimate(means[row], draws[row], seeds, f"z,.{decimals}f")
         fewest = min(seeds, len(scores[0]))
-        gain = _estimate(means[row] - means[0], draws[row] - draws[0], fewest, f"+z,.{decimals}f")
+        gain = _estimate(means[row] - means[0], draws[row] - draws[0], fewest, f"+,.{decimals}f")
         length = f"{steps[row] / 1e3:,.0f}k" if steps[row] >= 10_000 else f"{steps[row]:,}"
         rows.append([label, str(seeds), length, own, gain * (row > 0)])
     axes.set_yticks(range(len(panel)), list(panel))
