@@ -28,6 +28,7 @@ class EnvConfig:
     parameters: dict[str, dict[str, Any]] = Field(default_factory=dict)
     observations: Literal["scenario", "substrate"] = "substrate"
     smoothed_rewards: Annotated[float, Field(ge=0, lt=1)] | None = None
+    random_ends: Literal["truncate", "terminate"] = "terminate"
 
     @property
     def title(self) -> str:

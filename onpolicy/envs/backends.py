@@ -17,6 +17,7 @@ from onpolicy.envs.native.engine import read_level
 from onpolicy.envs.native.game import NativeGame
 from onpolicy.envs.native.vector import NativeEnv
 from onpolicy.envs.protocol import EnvSpec, VectorEnv
+from onpolicy.envs.random_ends import TruncatingRandomEnds, draw_times
 from onpolicy.envs.smoothed import ShowingRewards
 from onpolicy.envs.withheld import Withholding, withheld_extras
 from onpolicy.errors import UserError, suggest
@@ -74,9 +75,12 @@ def make_env(config: EnvConfig | PettingZooConfig, seed: int) -> VectorEnv:
         return PettingZooEnv(config, seed)
     substrate = make_substrate(config)
     level = native_level(substrate, config.backend)
+    draws = draw_times(substrate) if config.random_ends == "truncate" else None
     env = make_vector(
-        substrate, level, config.num_envs, seed, config.workers, config.worker_timeout
+        substrate, level, config.num_envs, seed, config.workers, config.worker_timeout, bool(draws)
     )
+    if draws:
+        env = cast(VectorEnv, TruncatingRandomEnds(env, *draws))
     if config.observations == "scenario" and (constants := withheld_extras(substrate)):
         env = cast(VectorEnv, Withholding(env, constants))
     if config.smoothed_rewards is not None:

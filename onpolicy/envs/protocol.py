@@ -72,7 +72,7 @@ class Step(NamedTuple):
     observation: Observation[np.ndarray]  # of the next episode, where one has just ended
     rewards: np.ndarray  # [env, agent]
     terminated: np.ndarray  # [env] the game ended itself: nothing follows
-    truncated: np.ndarray  # [env] the frame cap cut the game short
+    truncated: np.ndarray  # [env] the game was cut short, as by the frame cap
     final: Observation[np.ndarray]  # the last frames of the truncated envs alone, in order
     events: np.ndarray  # [env, agent, event] how often each `Event` happened
     facts: Mapping[str, np.ndarray] = MappingProxyType({})  # [env, agent] hidden state, by name

@@ -28,6 +28,7 @@ _ATTENTION = ("rim", "scoff")
 ADDED_SETTINGS = [
     Added("env.observations", "substrate", needs="env.substrate"),
     Added("env.smoothed_rewards", None, needs="env.substrate"),
+    Added("env.random_ends", "terminate", needs="env.substrate"),
     Added("encoder.tile_norm", False),
     Added("encoder.centre", True, cores=("plain",)),
     Added("encoder.centre", False, cores=(*_ATTENTION, "custom")),
