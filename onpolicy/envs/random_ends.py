@@ -13,14 +13,16 @@ import numpy as np
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.protocol import Observation, Replay, Step, VectorEnv
 
+_ENDINGS = ("StochasticIntervalEpisodeEnding", "StochasticEpisodeEnding")
+
 
 def draw_times(substrate: Substrate) -> tuple[int, int] | None:
     """Returns the shortest episode and the steps between draws, if the game ends at random."""
     scene = substrate.nested_settings(seed=0)["simulation"].get("scene") or {}
     for component in scene.get("components", ()):
-        if component["component"] == "StochasticIntervalEpisodeEnding":
+        if component["component"] in _ENDINGS:
             given = component["kwargs"]
-            return given["minimumFramesPerEpisode"], given["intervalLength"]
+            return given["minimumFramesPerEpisode"], given.get("intervalLength", 1)
     return None
 
 

@@ -17,6 +17,18 @@ ONE_SHOT = [
     "env.substrate=running_with_scissors_in_the_matrix__repeated",
     "+env.parameters.GameInteractionZapper.endEpisodeOnFirstInteraction=true",
 ]
+SUDDEN = """
+from meltingpot.configs.substrates import commons_harvest__open as commons
+
+get_config = commons.get_config
+
+def build(roles, config):
+    settings = commons.build(roles, config)
+    kwargs = {"minimumFramesPerEpisode": 4, "probabilityTerminationPerStep": 1.0}
+    ending = {"component": "StochasticEpisodeEnding", "kwargs": kwargs}
+    settings["simulation"]["scene"]["components"][-1] = ending
+    return settings
+"""
 
 
 def draws(shortest, interval, probability=0.5):
@@ -87,6 +99,14 @@ def test_an_end_by_the_rules_stays_a_termination_and_each_last_frame_is_the_righ
             histories[index], episodes[index] = [], episodes[index] + 1
         counts = {name: count + getattr(step, name).sum() for name, count in counts.items()}
     assert min(counts.values()) >= 2
+
+
+def test_a_users_game_may_end_at_random_on_any_step(tmp_path, monkeypatch):
+    (tmp_path / "sudden.py").write_text(SUDDEN)
+    monkeypatch.syspath_prepend(tmp_path)
+    steps = [step for *_, step in play(game_of("env.substrate=sudden", "env.num_envs=1"), 12)]
+    assert not any(step.terminated[0] for step in steps)
+    assert sum(step.truncated[0] for step in steps) >= 2
 
 
 def test_a_resumed_episode_is_counted_from_its_start():
