@@ -21,7 +21,7 @@ train: $(READY) ## Train RIM-MAPPO on territory__rooms; ARGS="arch=scoff seed=1"
 	$(BIN)/onpolicy-train $(ARGS)
 
 test: $(READY) ## Run the tests
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-slow: $(READY) ## Run the long checks: all 49 substrates, whole episodes in lock step, faults
 	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)

@@ -42,6 +42,7 @@ def test_runs_of_format_1_are_compared_by_their_scores_in_self_play(tmp_path, pl
     assert "| `svo` | 7.0 | undefined | undefined | 3.00 |" in plot.out
 
 
+@pytest.mark.slow
 def test_the_search_is_a_multirun_and_then_a_plot(tmp_path):
     result = run_command("-m", "experiment=commons_search", *TINY, cwd=tmp_path)
     assert result.returncode == 0, result.stderr

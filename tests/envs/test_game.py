@@ -64,11 +64,14 @@ def play_in_lock_step(substrate, seed, steps):
     [
         ("commons_harvest__open", {"zap", "edible_consumed"}),
         ("commons_harvest__partnership", {"edible_consumed"}),
-        (
+        pytest.param(
             "territory__rooms",
             {"claimed_resource", "destroyed_resource", "removal_due_to_sanctioning"},
+            marks=pytest.mark.slow,
         ),
-        ("allelopathic_harvest__open", {"replanting", "eating", "zap"}),
+        pytest.param(
+            "allelopathic_harvest__open", {"replanting", "eating", "zap"}, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_a_whole_episode_equals_the_stock_builders(name, rules):

@@ -17,6 +17,7 @@ from onpolicy.scripts.common import compose
 from tests.helpers import SMALL_GAME, TRAIN, read_rows, run_command, train
 
 WORK = [*SMALL_GAME, "arch=baseline", "env.backend=dmlab2d", "env.workers=1", "total_steps=1600"]
+WORK += ["env.frame_cap=150"]  # On dmlab2d, starting an episode takes longer than playing it.
 
 
 def outcome(folder):
@@ -104,6 +105,7 @@ def test_sigterm_and_ctrl_c_save_and_a_second_process_is_refused(tmp_path, undis
     assert outcome(folder) == undisturbed
 
 
+@pytest.mark.slow
 def test_a_submitit_timeout_saves_and_the_job_goes_on(tmp_path, undisturbed):
     """The job gets the signal with which SLURM, and submitit's local mode, announce a timeout."""
     folder = tmp_path / "run"

@@ -16,6 +16,8 @@ from onpolicy.runner.learner import Learner
 from onpolicy.scripts.common import compose
 from tests.helpers import SMALL, SMALL_GAME, TRAIN, read_rows, train
 
+ON_DMLAB2D = ["arch=scoff", "env.backend=dmlab2d"]
+
 
 def run(folder, *overrides):
     return train(compose([*SMALL_GAME, f"run_dir={folder}", *overrides]))
@@ -56,10 +58,9 @@ def test_what_a_run_leaves(tmp_path, monkeypatch, capsys):
 
 
 def test_a_seed_repeats_whatever_the_workers(tmp_path):
-    common = ["arch=scoff", "env.backend=dmlab2d"]
-    run(tmp_path / "first", *common)
-    run(tmp_path / "other", *common, "seed=1")
-    run(tmp_path / "again", *common, "env.workers=1")
+    run(tmp_path / "first", *ON_DMLAB2D)
+    run(tmp_path / "other", *ON_DMLAB2D, "seed=1")
+    run(tmp_path / "again", *ON_DMLAB2D, "env.workers=1")
     assert results(tmp_path / "first") == results(tmp_path / "again")
     assert results(tmp_path / "first")[0] != results(tmp_path / "other")[0]
 
@@ -67,7 +68,7 @@ def test_a_seed_repeats_whatever_the_workers(tmp_path):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ["arch=scoff", "arch.cell=lstm", "env.backend=dmlab2d", "env.workers=1", "reward=svo"],
+        [*ON_DMLAB2D, "arch.cell=lstm", "env.workers=1", "reward=svo", "env.frame_cap=100"],
         ["env.substrate=territory__rooms", "algo=ippo", "precision=bf16", "env.frame_cap=150"],
     ],
 )

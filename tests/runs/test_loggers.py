@@ -51,7 +51,12 @@ def as_dict(items):
 
 
 @pytest.mark.parametrize(
-    "launcher", ["hydra/launcher=basic", "launcher=local", "hydra/launcher=submitit_local"]
+    "launcher",
+    [
+        "launcher=local",
+        pytest.param("hydra/launcher=basic", marks=pytest.mark.slow),
+        pytest.param("hydra/launcher=submitit_local", marks=pytest.mark.slow),
+    ],
 )
 def test_a_two_by_two_sweep_gives_four_wandb_runs(tmp_path, launcher):
     sweep = [
