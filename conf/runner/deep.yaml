@@ -31,7 +31,7 @@ bonus:
   min_count: 5.0          # an event that is rarer than this, in 1,000 steps, pays no more
   until: 0.6              # the share of the run after which the bonus has faded out
 
-# None of these has been run on a GPU. experiment=gpu turns most of them on.
+# These have had only a short trial; see docs/gpu.md. experiment=gpu turns most of them on.
 cuda:
   graphs: false           # CUDA graphs; auto: unless the run has classes or hooks of your own
   pinned: false           # envs write into pinned memory, which is copied without waiting

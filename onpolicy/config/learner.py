@@ -28,7 +28,7 @@ Policies = Literal["auto", "shared", "per_role", "per_agent"]
 
 @dataclass(frozen=True, config=STRICT)
 class CudaConfig:
-    """Ways to go faster on a GPU. Each is off until it has been measured on one."""
+    """Ways to go faster on a GPU. Each is off until its gain has been measured."""
 
     graphs: bool | Literal["auto"] = False
     pinned: bool = False

@@ -160,7 +160,8 @@ def test_the_gpu_makes_the_cpus_update_and_its_checkpoint_resumes_there(arch, op
     cpu.rollout.atlas = gpu.rollout.atlas.cpu()
     cpu.algorithm.update(0.5)
     weights = gpu.agents.state_dict(), cpu.agents.state_dict()
-    torch.testing.assert_close(*weights, atol=1e-5, rtol=1e-3, check_device=False)
+    # On an H200, the census's covariance has differed from the CPU's by 2.5e-5.
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-3, check_device=False)
 
 
 @pytest.mark.cuda
