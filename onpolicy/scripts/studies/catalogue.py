@@ -85,12 +85,13 @@ _DILEMMAS = {  # each game, and the rewards and methods that are compared on it
 def _comparison(prefix: str, games: Sequence[str], seeds: Sequence[int]) -> Study:
     """Asks the attention paper's three questions, and whether the attention maps mean anything."""
     siblings = [name for names in _SIBLINGS.values() for name in names]
+    by_arch = {"by": ["arch"]}  # An architecture has one label, even if the games' rewards differ.
     figures = {
-        "figure1": Figure("figure1"),
-        "results": Figure("results"),
-        "generalisation": Figure("results", {"measure": ["partners", *siblings]}),
-        "prosocial": Figure("results", {"measure": ["equality", "zapped"]}),
-        "blanking": Figure("blanking"),
+        "figure1": Figure("figure1", by_arch),
+        "results": Figure("results", by_arch),
+        "generalisation": Figure("results", by_arch | {"measure": ["partners", *siblings]}),
+        "prosocial": Figure("results", by_arch | {"measure": ["equality", "zapped"]}),
+        "blanking": Figure("blanking", by_arch),
     }
     return Study(
         _every(games, _ARCHITECTURES),
