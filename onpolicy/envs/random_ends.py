@@ -2,7 +2,7 @@
 
 Many substrates end by a draw that no player can see or affect. If that counted as a termination,
 the last actions would be blamed for losing the whole future. With a long horizon, that noise can be
-many times the signal. Pardo et al. 2018 make the same case for time limits.
+many times the signal.
 """
 
 from collections.abc import Sequence
