@@ -12,6 +12,7 @@ import numpy as np
 
 from onpolicy.envs.meltingpot.substrate import Substrate
 from onpolicy.envs.protocol import Observation, Replay, Step, VectorEnv
+from onpolicy.envs.wrapper import Wrapper
 
 _ENDINGS = ("StochasticIntervalEpisodeEnding", "StochasticEpisodeEnding")
 
@@ -26,7 +27,7 @@ def draw_times(substrate: Substrate) -> tuple[int, int] | None:
     return None
 
 
-class TruncatingRandomEnds:
+class TruncatingRandomEnds(Wrapper):
     """A `VectorEnv` that reports another's random ends as truncations.
 
     That env must give the last frames of all its episodes. We tell a random end by its time, so an
@@ -34,11 +35,9 @@ class TruncatingRandomEnds:
     """
 
     def __init__(self, env: VectorEnv, shortest: int, interval: int) -> None:
-        self._env, self._shortest, self._interval = env, shortest, interval
+        super().__init__(env)
+        self._shortest, self._interval = shortest, interval
         self._lengths = np.zeros(env.num_envs, np.int64)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__.get("_env"), name)
 
     def start(self, replays: Sequence[Replay]) -> Observation[np.ndarray]:
         self._lengths[:] = [len(replay.actions) for replay in replays]

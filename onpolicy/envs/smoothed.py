@@ -2,18 +2,18 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from onpolicy.envs.protocol import EnvSpec, Observation, Replay, Step, VectorEnv
+from onpolicy.envs.wrapper import Wrapper
 
 
 def with_smoothed_rewards(spec: EnvSpec) -> EnvSpec:
     return dataclasses.replace(spec, num_extras=spec.num_extras + spec.num_agents)
 
 
-class ShowingRewards:
+class ShowingRewards(Wrapper):
     """A `VectorEnv` that appends all the players' smoothed rewards to another's extras.
 
     An agent gets its own first and then the others', from the highest to the lowest. So the same
@@ -21,14 +21,12 @@ class ShowingRewards:
     """
 
     def __init__(self, env: VectorEnv, smoothing: float) -> None:
-        self._env, self._smoothing = env, smoothing
+        super().__init__(env)
+        self._smoothing = smoothing
         self.spec, agents = with_smoothed_rewards(env.spec), env.spec.num_agents
         self.smoothed = np.zeros((env.num_envs, agents))  # Checkpoints keep this.
         self._others = np.nonzero(~np.eye(agents, dtype=bool))[1].reshape(agents, agents - 1)
         self._extras = np.empty((env.num_envs, agents, env.spec.num_extras), np.float32)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__.get("_env"), name)
 
     def start(self, replays: Sequence[Replay]) -> Observation[np.ndarray]:
         self.smoothed[[len(replay.actions) == 0 for replay in replays]] = 0

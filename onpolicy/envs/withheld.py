@@ -7,6 +7,7 @@ import numpy as np
 
 from onpolicy.envs.meltingpot.substrate import Substrate, substrate_names
 from onpolicy.envs.protocol import Observation, Replay, Step, VectorEnv
+from onpolicy.envs.wrapper import Wrapper
 
 # This is the list in `meltingpot.scenario`, which cannot be imported without TensorFlow.
 PERMITTED_OBSERVATIONS = frozenset(
@@ -29,15 +30,12 @@ def withheld_extras(substrate: Substrate) -> dict[int, float]:
     }
 
 
-class Withholding:
+class Withholding(Wrapper):
     """A `VectorEnv` that replaces some of another's extras with constants."""
 
     def __init__(self, env: VectorEnv, constants: dict[int, float]) -> None:
-        self._env = env
+        super().__init__(env)
         self._indices, self._values = list(constants), list(constants.values())
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__.get("_env"), name)
 
     def start(self, replays: Sequence[Replay]) -> Observation[np.ndarray]:
         observation = self._env.start(replays)

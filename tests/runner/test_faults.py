@@ -120,7 +120,8 @@ def test_a_submitit_timeout_saves_and_the_job_goes_on(tmp_path, undisturbed):
 
 
 def test_a_killed_worker_changes_nothing(tmp_path, undisturbed):
-    with training(tmp_path / "run", rows=5) as process:
+    with training(tmp_path / "run", rows=20) as process:  # By then, episodes have ended.
+        assert read_rows(tmp_path / "run" / "episodes.jsonl")
         children = psutil.Process(process.pid).children()
         (worker,) = (child for child in children if "resource_tracker" not in str(child.cmdline()))
         worker.kill()
