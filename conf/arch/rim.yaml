@@ -13,3 +13,4 @@ bind_positions: true  # multiplies features by a code of their place; false: put
 read_norm: true   # layer-normalises what is read
 balance: true     # judges each competitor against its own usual score, so that none dies
 query_gain: 4.0   # the initial size of the queries
+message_scale: 1.0  # multiplies what the units read from each other

@@ -13,3 +13,5 @@ bind_positions: true  # multiplies features by a code of their place; false: put
 read_norm: true   # layer-normalises what is read
 balance: true     # judges each competitor against its own usual score, so that none dies
 query_gain: 4.0   # the initial size of the queries
+message_scale: 0.1  # multiplies what the files read from each other
+detach_selection: true  # keeps the gradient of the choice of schema out of the states

@@ -78,6 +78,7 @@ class AttentionArch(Arch):
     read_norm: bool = True
     balance: bool = True
     query_gain: PositiveFloat = 4.0
+    message_scale: PositiveFloat = 1.0
 
     def __post_init__(self) -> None:
         require_multiple("arch.input_size", self.input_size, "arch.heads", self.heads)
@@ -94,11 +95,13 @@ class RimArch(AttentionArch):
         require_at_most("arch.top_k", self.top_k, "arch.units", self.units)
 
 
-@dataclass(frozen=True, config=STRICT)
+@dataclass(frozen=True, config=STRICT, kw_only=True)
 class ScoffArch(AttentionArch):
     core: Literal["scoff"]
     object_files: Annotated[int, Field(ge=2)]  # one alone would win every position
     schemata: PositiveInt
+    detach_selection: bool = True
+    message_scale: PositiveFloat = 0.1
 
 
 @dataclass(frozen=True, config=STRICT)

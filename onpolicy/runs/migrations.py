@@ -40,6 +40,8 @@ ADDED_SETTINGS = [
     Added("arch.read_norm", False, cores=_ATTENTION),
     Added("arch.balance", False, cores=_ATTENTION),
     Added("arch.query_gain", 1.0, cores=_ATTENTION),
+    Added("arch.message_scale", 1.0, cores=_ATTENTION),
+    Added("arch.detach_selection", False, cores=("scoff",)),
     Added("algo.centralized", "auto"),
     Added("algo.agent_specific", False),
     Added("algo.census", 0),
@@ -121,9 +123,17 @@ def upgrade_checkpoint(stored: dict[str, Any], where: object) -> dict[str, Any]:
 
 
 def added_settings(config: Mapping[str, Any]) -> Iterator[Added]:
-    """The rows of `ADDED_SETTINGS` that apply to a run with these settings."""
+    """The rows of `ADDED_SETTINGS` that apply to a run, or to a kind of agent with its own arch."""
     if config.get("runner", "deep") != "deep":
         return
+    yield from _rows_for(config)
+    for name, kind in (config.get("population") or {}).items():
+        for added in _rows_for(kind):
+            if added.key.startswith("arch.") and kind.get("arch"):
+                yield added._replace(key=f"population.{name}.{added.key}")
+
+
+def _rows_for(config: Mapping[str, Any]) -> Iterator[Added]:
     for added in ADDED_SETTINGS:
         has_core = added.cores is None or _value_at(config, "arch.core") in added.cores
         if has_core and (added.needs is None or _value_at(config, added.needs) is not None):

@@ -15,7 +15,12 @@ from tests.helpers import CELLS, CORES
 HIDDEN, POSITIONS, CHANNELS = 5, 6, 7
 
 
-AS_PUBLISHED = ["arch.bind_positions=false", "arch.read_norm=false", "arch.balance=false"]
+AS_PUBLISHED = [
+    "arch.bind_positions=false",
+    "arch.read_norm=false",
+    "arch.balance=false",
+    "arch.message_scale=1",
+]
 
 
 def small_core(arch, cell, *overrides):
@@ -71,7 +76,8 @@ def communicate(core, groups, slot, reader, states):
     keys = [linear(layers.key, g, s[:HIDDEN]) for g, s in zip(groups, states, strict=True)]
     values = [linear(layers.value, g, s[:HIDDEN]) for g, s in zip(groups, states, strict=True)]
     weights = scaled_dots(linear(layers.query, groups[slot], reader[:HIDDEN]), keys).softmax(0)
-    hidden = states[slot][:HIDDEN] + sum(w * v for w, v in zip(weights, values, strict=True))
+    message = sum(w * v for w, v in zip(weights, values, strict=True))
+    hidden = states[slot][:HIDDEN] + layers.scale * message
     return torch.cat([hidden.clamp(-1, 1), states[slot][HIDDEN:]])
 
 
@@ -122,8 +128,10 @@ def slow_scoff(core, features, state, noise):
         read = torch.cat([weighted_values(core, h, shares[h][k], positions) for h in heads])
         read = normalised(core, read * len(files) / len(positions))
         proposals = [cell(core, j, read, state[k]) for j in range(len(noise[k]))]
-        keys = [core.schema_key(proposal[:HIDDEN]) for proposal in proposals]
-        soft = (scaled_dots(core.schema_query(state[k][:HIDDEN]), keys) + noise[k]).softmax(0)
+        seen = torch.stack([state[k], *proposals])[:, :HIDDEN]
+        seen = seen.detach() if core.detach_selection else seen
+        keys = [core.schema_key(proposal) for proposal in seen[1:]]
+        soft = (scaled_dots(core.schema_query(seen[0]), keys) + noise[k]).softmax(0)
         through = sum((p - p.detach()) * h for p, h in zip(soft, proposals, strict=True))
         stepped.append(proposals[soft.argmax()] + through)
     return torch.stack([communicate(core, [0] * len(files), k, state[k], stepped) for k in files])
@@ -154,7 +162,7 @@ def test_rim_follows_its_equations_and_updates_the_units_that_attend_most(kind, 
         assert [row.nonzero().flatten().tolist() for row in updated] == list(active)
 
 
-@pytest.mark.parametrize("variant", [[], AS_PUBLISHED])
+@pytest.mark.parametrize("variant", [[], [*AS_PUBLISHED, "arch.detach_selection=false"]])
 @pytest.mark.parametrize("kind", CELLS)
 def test_scoff_follows_its_equations(kind, variant):
     core = small_core("scoff", kind, *variant)
@@ -213,11 +221,26 @@ def test_nothing_leaks_across_a_reset(arch, kind):
 
 @pytest.mark.parametrize("arch", ["rim", "scoff"])
 def test_states_stay_bounded_through_a_long_episode(arch):
-    core = small_core(arch, "gru").requires_grad_(False)
+    core = small_core(arch, "gru", "arch.message_scale=1").requires_grad_(False)
     core.communication.value.weight *= 10
     inputs, state = random_step(core)
     states, _ = core.unroll(inputs.expand(300, -1, -1, -1), torch.zeros(300, 4).bool(), state)
     assert states.abs().max() <= 1
+
+
+@pytest.mark.parametrize("arch", ["rim", "scoff"])
+def test_the_message_scale_keeps_the_first_messages_and_slows_their_change(arch):
+    messages = []
+    for scale in (1, 0.1):
+        torch.manual_seed(0)
+        core = make_core(compose([f"arch={arch}", f"arch.message_scale={scale}"]).arch, (2, 3), 7)
+        state = random_step(core)[1]
+        first = core.communication(state, state)
+        core.communication.value.weight.data += 0.01
+        messages.append((first, core.communication(state, state) - first))
+    (first, change), (scaled_first, scaled_change) = messages
+    torch.testing.assert_close(scaled_first, first)
+    torch.testing.assert_close(scaled_change, change / 10)
 
 
 def test_one_gru_serves_many_slots():

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import torch
 
 from onpolicy.errors import UserError
 from onpolicy.evaluation.evaluate import evaluate
+from onpolicy.runs.identity import settings
 from onpolicy.scripts.common import compose, compose_eval
 from tests.helpers import SMALL, train
 from tests.runs.games import run
@@ -35,3 +37,18 @@ def test_an_ablation_passes_its_switches_on(tmp_path, capsys):
     run(tmp_path / "warm", f"warm_start={tmp_path}/source", "total_steps=1")
     assert "need: arch.bind_positions=False\n" in capsys.readouterr().err
     assert not torch.load(tmp_path / "warm/checkpoint.pt")["config"]["arch"]["bind_positions"]
+
+
+@pytest.mark.parametrize("kind", ["", "population.eater."])
+def test_scoff_from_before_its_messages_were_scaled_keeps_them_unscaled(kind, tmp_path):
+    scoff = ["+population.eater.arch=scoff"] if kind else ["arch=scoff"]
+    run(tmp_path, *scoff, "total_steps=1")
+    stored = torch.load(tmp_path / "checkpoint.pt")
+    arch = (stored["config"]["population"]["eater"] if kind else stored["config"])["arch"]
+    del arch["message_scale"], arch["detach_selection"]
+    torch.save(stored, tmp_path / "checkpoint.pt")
+    upgraded = settings(stored["config"])
+    assert upgraded[f"{kind}arch.message_scale"] == 1
+    assert upgraded[f"{kind}arch.detach_selection"] is False
+    warm = settings(dataclasses.asdict(compose([*scoff, f"warm_start={tmp_path}"])))
+    assert warm[f"{kind}arch.message_scale"] == 1

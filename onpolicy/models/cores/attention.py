@@ -48,12 +48,15 @@ class Communication(nn.Module):
         super().__init__()
         self.query = GroupLinear(groups, arch.hidden_size, arch.key_size)
         self.key = GroupLinear(groups, arch.hidden_size, arch.key_size, bias=False)
-        self.value = GroupLinear(groups, arch.hidden_size, arch.hidden_size, gain=0.1)
+        # Messages start at the same size whatever the scale, which sets how fast they can grow.
+        self.scale = arch.message_scale
+        self.value = GroupLinear(groups, arch.hidden_size, arch.hidden_size, gain=0.1 / self.scale)
 
     def forward(self, readers: Tensor, sources: Tensor) -> Tensor:
         queries, keys, values = self.query(readers), self.key(sources), self.value(sources)
         queries = queries / math.sqrt(queries.shape[-1])
-        return attention(queries.unsqueeze(2), keys, values, False, False)[0].squeeze(2)
+        message, _ = attention(queries.unsqueeze(2), keys, values, False, False)
+        return self.scale * message.squeeze(2)
 
 
 class AttentionCore(Core):

@@ -24,6 +24,7 @@ class Scoff(AttentionCore):
         self.schemata, self.routing_size = arch.schemata, 3 * arch.schemata
         self.schema_query = orthogonal(nn.Linear(arch.hidden_size, arch.key_size))
         self.schema_key = orthogonal(nn.Linear(arch.hidden_size, arch.key_size, bias=False))
+        self.detach_selection = arch.detach_selection
         self.usual = RunningScores(arch.schemata) if arch.balance else None
         self.slot_names = [f"file {file}" for file in range(arch.object_files)]
 
@@ -41,7 +42,10 @@ class Scoff(AttentionCore):
         proposals = proposals.unflatten(0, state.shape[:2])
 
         # Each file takes one proposal, by hard Gumbel-softmax with a straight-through gradient.
-        queries, keys = self.schema_query(before), self.schema_key(self.cells.hidden(proposals))
+        choosers, choices = before, self.cells.hidden(proposals)
+        if self.detach_selection:  # That gradient then trains the query and the key alone.
+            choosers, choices = choosers.detach(), choices.detach()
+        queries, keys = self.schema_query(choosers), self.schema_key(choices)
         logits = (queries[:, :, None] * keys).sum(-1) / math.sqrt(keys.shape[-1])
         if routing is None:
             routing = self.select_schemata(logits.detach())
